@@ -1,0 +1,28 @@
+#include "base/array.h"
+
+#include <stdlib.h>
+
+#include "base/size.h"
+
+void *array_grow(void *items, size_t item_size, size_t count, size_t extra, size_t *capacity)
+{
+    uint64_t wanted;
+
+    if (!size_add(count, extra, &wanted))
+        return items;
+    /* By half, not double: the largest arrays take gigabytes. */
+    wanted = size_max(wanted, size_max(*capacity + *capacity / 2, 8));
+
+    void *grown = reallocarray(items, wanted, item_size);
+    if (!grown)
+        return items;
+    *capacity = wanted;
+    return grown;
+}
+
+void array_sort(void *items, size_t count, size_t item_size,
+                int (*compare)(const void *, const void *))
+{
+    if (count > 1)
+        qsort(items, count, item_size, compare);
+}

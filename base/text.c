@@ -1,0 +1,182 @@
+#include "base/text.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c | 0x20 : c);
+}
+
+static struct text take(struct text *rest, size_t length)
+{
+    struct text taken = {rest->start, length};
+
+    if (length) {
+        rest->start += length;
+        rest->length -= length;
+    }
+    return taken;
+}
+
+struct text text_of(const char *string)
+{
+    return (struct text){string, strlen(string)};
+}
+
+struct text text_trim(struct text text)
+{
+    while (text.length && text_is_blank(text.start[0]))
+        take(&text, 1);
+    while (text.length && text_is_blank(text.start[text.length - 1]))
+        text.length--;
+    return text;
+}
+
+bool text_take_prefix(struct text *rest, const char *prefix)
+{
+    size_t length = 0;
+
+    for (; prefix[length]; length++)
+        if (length == rest->length || lower(rest->start[length]) != lower(prefix[length]))
+            return false;
+    take(rest, length);
+    return true;
+}
+
+bool text_is(struct text text, const char *word)
+{
+    return text_take_prefix(&text, word) && text.length == 0;
+}
+
+struct text text_take_digits(struct text *rest)
+{
+    size_t length = 0;
+
+    while (length < rest->length && rest->start[length] >= '0' && rest->start[length] <= '9')
+        length++;
+    return take(rest, length);
+}
+
+struct text text_take_word(struct text *rest)
+{
+    size_t length = 0;
+
+    while (rest->length && text_is_blank(rest->start[0]))
+        take(rest, 1);
+    while (length < rest->length && !text_is_blank(rest->start[length]))
+        length++;
+    return take(rest, length);
+}
+
+bool text_take_until(struct text *rest, char separator, struct text *taken)
+{
+    const char *found = rest->length ? memchr(rest->start, separator, rest->length) : NULL;
+
+    *taken = take(rest, found ? (size_t)(found - rest->start) : rest->length);
+    if (found)
+        take(rest, 1);
+    return found != NULL;
+}
+
+bool text_is_scientific(struct text text)
+{
+    if (!text_take_digits(&text).length)
+        return false;
+    if (text_take_prefix(&text, ".") || text_take_prefix(&text, ","))
+        text_take_digits(&text);
+    if (!text_take_prefix(&text, "e+") && !text_take_prefix(&text, "e"))
+        return false;
+    return text_take_digits(&text).length && !text.length;
+}
+
+allocsim_status text_refuse_scientific(struct text text, struct allocsim_error *error)
+{
+    return FAIL(error, ALLOCSIM_INVALID,
+                "'%.*s' is in scientific notation, as a spreadsheet writes it, and may have lost "
+                "digits; write the whole number",
+                TEXT_SHOWN(text));
+}
+
+static unsigned digit_value(char c)
+{
+    if (c >= '0' && c <= '9')
+        return (unsigned)(c - '0');
+    return lower(c) >= 'a' && lower(c) <= 'f' ? (unsigned)(lower(c) - 'a' + 10) : 16;
+}
+
+allocsim_status text_to_integer(struct text text, uint64_t *value, struct allocsim_error *error)
+{
+    struct text digits = text;
+    unsigned base = text_take_prefix(&digits, "0x") ? 16 : 10;
+    uint64_t sum = 0;
+    size_t i = 0;
+
+    for (; i < digits.length && digit_value(digits.start[i]) < base; i++)
+        if (__builtin_mul_overflow(sum, base, &sum) ||
+            __builtin_add_overflow(sum, digit_value(digits.start[i]), &sum))
+            return FAIL(error, ALLOCSIM_INVALID, "'%.*s' does not fit in 64 bits",
+                        TEXT_SHOWN(text));
+    if (i == 0 || i < digits.length) {
+        if (text_is_scientific(text))
+            text_refuse_scientific(text, error);
+        else
+            error_set(error, "'%.*s' is not a non-negative integer", TEXT_SHOWN(text));
+        return ALLOCSIM_INVALID;
+    }
+    *value = sum;
+    return ALLOCSIM_OK;
+}
+
+allocsim_status text_to_real(struct text text, double *value, struct allocsim_error *error)
+{
+    char copy[64] = "";
+    char *end = copy;
+
+    if (text.length && text.length < sizeof copy) {
+        locale_t plain = newlocale(LC_NUMERIC_MASK, "C", NULL);
+        if (!plain)
+            return ALLOCSIM_NO_HOST_MEMORY;
+        memcpy(copy, text.start, text.length);
+        *value = strtod_l(copy, &end, plain);
+        freelocale(plain);
+    }
+    if (end == copy || end != copy + text.length || !isfinite(*value))
+        return FAIL(error, ALLOCSIM_INVALID, "'%.*s' is not a number such as 0.5",
+                    TEXT_SHOWN(text));
+    return ALLOCSIM_OK;
+}
+
+/* The bytes in the character at `s`, or 0 for a control character or a malformed one. */
+static size_t printable_length(const unsigned char *s)
+{
+    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+
+    if (s[0] < 0x80)
+        return s[0] >= 0x20 && s[0] != 0x7f;
+    if (s[0] < 0xc0 || s[0] >= 0xf8)
+        return 0;
+
+    size_t length = s[0] >= 0xf0 ? 4 : s[0] >= 0xe0 ? 3 : 2;
+    uint32_t code = s[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((s[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (s[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code < 0xe000;
+    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+void text_make_printable(char *string)
+{
+    while (*string) {
+        size_t length = printable_length((const unsigned char *)string);
+
+        if (length == 0)
+            *string++ = '?';
+        string += length;
+    }
+}

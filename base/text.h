@@ -1,0 +1,44 @@
+/* Slices of text that need no terminator, and the numbers in them. Letter case never matters. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "base/error.h"
+
+struct text {
+    const char *start;
+    size_t length;
+};
+
+/* The arguments of "%.*s", cut to a length that suits a message. */
+#define TEXT_SHOWN(text) (int)((text).length < 60 ? (text).length : 60), (text).start
+
+static inline bool text_is_blank(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+struct text text_of(const char *string);
+struct text text_trim(struct text text);
+bool text_is(struct text text, const char *word);
+
+/* Each of these removes from the front of `rest` what it takes. */
+bool text_take_prefix(struct text *rest, const char *prefix);
+struct text text_take_digits(struct text *rest);
+/* Skips blanks first. The word is empty at the end of the text. */
+struct text text_take_word(struct text *rest);
+/* Takes up to `separator`, and drops that. Returns false if it took everything and met none. */
+bool text_take_until(struct text *rest, char separator, struct text *taken);
+
+/* Decimal, or hexadecimal after "0x". */
+allocsim_status text_to_integer(struct text text, uint64_t *value, struct allocsim_error *error);
+/* Finite, with a point whatever the locale. */
+allocsim_status text_to_real(struct text text, double *value, struct allocsim_error *error);
+
+/* Spreadsheets rewrite long integers as "1.05E+06", which loses digits. */
+bool text_is_scientific(struct text text);
+allocsim_status text_refuse_scientific(struct text text, struct allocsim_error *error);
+
+/* Replaces control characters and malformed UTF-8 by '?', so that a terminal shows it as text. */
+void text_make_printable(char *string);
+
+#endif

@@ -1,0 +1,281 @@
+/*
+ * allocsim's public interface: what a policy provides, and the device that it calls.
+ *
+ * A policy deals in (segment, offset) and never touches the memory that it manages. A plug-in is a
+ * shared object that defines `allocsim_plugin`; it needs this header and no library.
+ *
+ * Compatibility: the two tables carry their size and only ever grow at the end. So do the
+ * structures that allocsim owns and lends by pointer. Those passed in arrays never change.
+ */
+#ifndef ALLOCSIM_H
+#define ALLOCSIM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ALLOCSIM_VERSION "0.1.0"
+#define ALLOCSIM_ABI_VERSION 1
+
+#define ALLOCSIM_EXPORT __attribute__((visibility("default")))
+
+typedef enum allocsim_status {
+    ALLOCSIM_OK,
+    ALLOCSIM_REFUSED, /* no device memory for it: a result, not an error */
+    ALLOCSIM_NO_HOST_MEMORY,
+    ALLOCSIM_INVALID,     /* bad input or option */
+    ALLOCSIM_UNSUPPORTED, /* not possible on this device or machine */
+    ALLOCSIM_BROKEN_RULE, /* a policy misbehaved */
+    ALLOCSIM_SYSTEM_ERROR /* a file, library or driver failed */
+} allocsim_status;
+
+/* One line for a person, without a final newline. */
+struct allocsim_error {
+    char message[1024];
+};
+
+/* ---- The device ---------------------------------------------------------------------------- */
+
+/* A device allocation or a reserved address range. IDs count from 0 and are never reused. */
+struct allocsim_segment {
+    uint64_t id;
+    uint64_t address;
+    uint64_t size;
+};
+
+/* Physical handles with the consecutive numbers first, first + 1, ... */
+struct allocsim_handles {
+    uint64_t first;
+    uint64_t count;
+};
+
+enum allocsim_capability {
+    ALLOCSIM_CAN_MAP = 1 << 0,  /* reserve, handles_create and map work */
+    ALLOCSIM_CAN_BIND = 1 << 1, /* blocks are used through buffer objects */
+};
+
+struct allocsim_device {
+    const struct allocsim_device_ops *ops;
+    uint64_t total;     /* bytes of memory; always finite */
+    uint64_t page_size; /* reservations, handles and mappings are multiples of it */
+    uint32_t capabilities;
+};
+
+/*
+ * A call that returns a status may be refused, and then changes nothing. The others need no
+ * checking: on misuse or a driver failure the device notes the cause and the run ends.
+ */
+struct allocsim_device_ops {
+    uint32_t abi_version;
+    uint32_t size;
+
+    /* Zeroed memory for bookkeeping, or NULL. Tests make the Nth call fail, and find leaks. */
+    void *(*host_alloc)(struct allocsim_device *device, size_t count, size_t size);
+    void (*host_free)(struct allocsim_device *device, void *memory);
+
+    allocsim_status (*segment_alloc)(struct allocsim_device *device, uint64_t size,
+                                     uint64_t alignment, uint32_t kind,
+                                     struct allocsim_segment *segment);
+    /* Synchronises the device first. */
+    void (*segment_free)(struct allocsim_device *device, uint64_t segment);
+
+    /* A segment of addresses with no memory behind them. It must be unmapped to be given back. */
+    allocsim_status (*reserve)(struct allocsim_device *device, uint64_t size,
+                               struct allocsim_segment *segment);
+    void (*unreserve)(struct allocsim_device *device, uint64_t segment);
+
+    /* Creates `count` handles of `size` bytes each. Only unmapped handles may be released. */
+    allocsim_status (*handles_create)(struct allocsim_device *device, uint64_t size, uint64_t count,
+                                      struct allocsim_handles *handles);
+    void (*handles_release)(struct allocsim_device *device, const struct allocsim_handles *runs,
+                            size_t run_count);
+
+    /* Maps whole handles one after another. A handle may be mapped at several addresses. */
+    allocsim_status (*map)(struct allocsim_device *device, uint64_t segment, uint64_t offset,
+                           struct allocsim_handles handles);
+    /* The range must hold whole handles and no gap. Does not wait for queued work. */
+    void (*unmap)(struct allocsim_device *device, uint64_t segment, uint64_t offset, uint64_t size);
+
+    /* Waits for every stream, which also completes every deferred block. */
+    void (*synchronize)(struct allocsim_device *device);
+
+    /* A fence, never 0, passes once the work queued on its stream before it has finished. */
+    uint64_t (*fence_record)(struct allocsim_device *device, uint64_t stream);
+    bool (*fence_query)(struct allocsim_device *device, uint64_t fence);
+    void (*fence_wait)(struct allocsim_device *device, uint64_t fence);
+
+    /* With ALLOCSIM_CAN_BIND only. A buffer is never 0, and is destroyed before its segment. */
+    allocsim_status (*buffer_bind)(struct allocsim_device *device, uint64_t segment,
+                                   uint64_t offset, uint64_t size, uint64_t *buffer);
+    void (*buffer_destroy)(struct allocsim_device *device, uint64_t buffer);
+
+    /* Queues a copy of `size` contiguous bytes on `stream`. */
+    void (*copy)(struct allocsim_device *device, uint64_t to_segment, uint64_t to_offset,
+                 uint64_t from_segment, uint64_t from_offset, uint64_t size, uint64_t stream);
+};
+
+/* ---- A policy ------------------------------------------------------------------------------ */
+
+struct allocsim_request {
+    uint64_t size;      /* at least 1, and possibly near 2^64 */
+    uint64_t alignment; /* a power of two, at most the policy's max_alignment */
+    uint64_t stream;
+    uint64_t pool;  /* other than 0 is private */
+    uint64_t index; /* which of the lifetimes given to plan this is */
+    uint32_t kind;  /* memory type */
+    bool dedicated;
+};
+
+/* A policy's answer. It arrives zeroed, and comes back unchanged in defer and free. */
+struct allocsim_block {
+    uint64_t segment;
+    uint64_t offset;
+    uint64_t size;   /* bytes set aside, at least those requested */
+    uintptr_t token; /* the policy's own */
+    uint64_t buffer; /* set by a policy that binds buffers itself */
+};
+
+/* A request that holds memory during the events [begin, end). No two ends coincide. */
+struct allocsim_lifetime {
+    uint64_t size; /* may be 0; alloc is not called for those */
+    uint64_t alignment;
+    uint64_t begin;
+    uint64_t end;
+};
+
+enum allocsim_option_type {
+    ALLOCSIM_OPTION_SIZE,    /* bytes, with or without a unit; in `integer` */
+    ALLOCSIM_OPTION_INTEGER, /* in `integer` */
+    ALLOCSIM_OPTION_BOOLEAN, /* 0 or 1 in `integer` */
+    ALLOCSIM_OPTION_CHOICE,  /* its position among `values`, in `integer` */
+    ALLOCSIM_OPTION_REAL,    /* in `real` */
+    ALLOCSIM_OPTION_TEXT     /* in `text`, which lasts until create returns */
+};
+
+struct allocsim_option {
+    const char *name;
+    enum allocsim_option_type type;
+    const char *default_value;
+    /* Separated by '|': all that a choice accepts; otherwise values worth fuzzing, or NULL. */
+    const char *values;
+    const char *help;
+};
+
+struct allocsim_value {
+    uint64_t integer;
+    double real;
+    const char *text;
+};
+
+/* What a policy declares. The checker holds it to these and no others. */
+enum allocsim_trait {
+    /* Memory freed on one stream serves another only after a synchronise or a fence. */
+    ALLOCSIM_HONOURS_STREAMS = 1 << 0,
+    /* Memory used by one pool serves no other until it has gone back to the device. */
+    ALLOCSIM_HONOURS_POOLS = 1 << 1,
+    /* A block lies in a segment of its own kind. */
+    ALLOCSIM_HONOURS_KINDS = 1 << 2,
+    /* A dedicated block is alone in its segment. */
+    ALLOCSIM_HONOURS_DEDICATED = 1 << 3,
+    /* After trim, no segment or handle without a block is left, private pools aside. */
+    ALLOCSIM_TRIMS_ALL = 1 << 4,
+    /* Alignment applies to the offset, as in Vulkan, rather than to the address. */
+    ALLOCSIM_ALIGNS_OFFSETS = 1 << 5,
+};
+
+enum allocsim_piece_state {
+    ALLOCSIM_PIECE_LIVE,
+    ALLOCSIM_PIECE_DEFERRED,
+    ALLOCSIM_PIECE_FREE,
+    ALLOCSIM_PIECE_UNMAPPED
+};
+
+/* Part of a segment, as its policy sees it. Start from a zeroed one. */
+struct allocsim_piece {
+    uint64_t segment;
+    uint64_t offset;
+    uint64_t size;
+    uint64_t requested_size;
+    uint64_t stream;
+    uint64_t pool;
+    uint64_t gc_counter; /* how long it has been free, on the policy's own clock */
+    enum allocsim_piece_state state;
+};
+
+typedef void allocsim_piece_visitor(void *context, const struct allocsim_piece *piece);
+typedef void allocsim_statistic_visitor(void *context, const char *name, uint64_t value);
+
+/* A segment, or one mapped range of a reservation, that existed before the first event. */
+struct allocsim_prior_segment {
+    uint64_t address;
+    uint64_t size;
+    uint64_t reservation; /* the address of its reservation, or 0 for a plain segment */
+    uint64_t stream;
+    uint64_t pool;
+    bool small; /* it serves small requests */
+};
+
+struct allocsim_policy {
+    uint32_t abi_version; /* ALLOCSIM_ABI_VERSION */
+    uint32_t size;        /* sizeof(struct allocsim_policy) */
+    const char *name;
+    const char *summary;
+    const struct allocsim_option *options; /* NULL, or ending in one with no name */
+    uint32_t traits;
+    uint64_t max_alignment; /* larger ones are refused on its behalf; 0 accepts any */
+
+    /* `options` has a value for each declared option, in order. */
+    allocsim_status (*create)(struct allocsim_device *device, const struct allocsim_value *options,
+                              void **self, struct allocsim_error *error);
+    /* Returns everything to the device, even while blocks are live. */
+    void (*destroy)(void *self);
+    allocsim_status (*alloc)(void *self, const struct allocsim_request *request,
+                             struct allocsim_block *block);
+    /* Work queued on `stream` may still use the block. */
+    allocsim_status (*free)(void *self, const struct allocsim_block *block, uint64_t stream);
+
+    /* The rest may be NULL. */
+
+    /*
+     * The program has dropped the block, but another stream still uses it. Either free follows, or
+     * the policy synchronises first (segment_free does too): then the block is the policy's again,
+     * and no free follows. Without this function a deferred block stays live until its free.
+     */
+    allocsim_status (*defer)(void *self, const struct allocsim_block *block);
+    /* Gives cached memory back to the device. */
+    allocsim_status (*trim)(void *self);
+    /* Returns the first broken invariant, or NULL. */
+    const char *(*check)(void *self);
+    /* Visits every piece of every segment, each segment in address order. */
+    void (*walk)(void *self, allocsim_piece_visitor *visit, void *context);
+    void (*statistics)(void *self, allocsim_statistic_visitor *visit, void *context);
+    /* The reason for the latest refusal. */
+    const char *(*why_refused)(void *self);
+
+    /* Called once before the first alloc, in order of `begin`. Makes the policy offline. */
+    allocsim_status (*plan)(void *self, const struct allocsim_lifetime *lifetimes, size_t count,
+                            struct allocsim_error *error);
+
+    /*
+     * A recorded starting state: every prior segment by ascending address, then each block at its
+     * address. While a segment is adopted, the device hands out the recorded address.
+     */
+    allocsim_status (*adopt_segment)(void *self, const struct allocsim_prior_segment *segment);
+    allocsim_status (*adopt_block)(void *self, const struct allocsim_request *request,
+                                   uint64_t address, uint64_t size, struct allocsim_block *block);
+    /* Returns the idle memory at [address, address + size) to the device, or refuses. */
+    allocsim_status (*release)(void *self, uint64_t address, uint64_t size);
+};
+
+/* The one symbol that a plug-in defines. */
+ALLOCSIM_EXPORT extern const struct allocsim_policy allocsim_plugin;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
