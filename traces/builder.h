@@ -1,0 +1,54 @@
+/*
+ * Building a trace: start from a zeroed one, add events in order, and finish it.
+ *
+ * The caller sees to it that each request is deferred and freed at most once, in that order.
+ */
+#ifndef TRACES_BUILDER_H
+#define TRACES_BUILDER_H
+
+#include "traces/trace.h"
+
+/* Indices are 32 bits wide. */
+#define TRACE_MAX_EVENTS (UINT32_MAX - 2)
+
+struct new_request {
+    uint64_t id;
+    uint64_t size;
+    struct traits traits;
+    uint32_t site;
+    uint64_t address; /* 0 if not recorded */
+};
+
+/* These three give the index of the request, for its defer and its free. */
+allocsim_status trace_add_alloc(struct trace *trace, const struct new_request *request,
+                                uint32_t *index);
+allocsim_status trace_add_oom(struct trace *trace, const struct new_request *request,
+                              uint64_t device_free, uint32_t *index);
+/* At any time: a reader may learn of such a block only from its free. */
+allocsim_status trace_add_start_block(struct trace *trace, const struct new_request *request,
+                                      bool deferred, uint64_t block_size, uint32_t *index);
+
+allocsim_status trace_add_defer(struct trace *trace, uint32_t request);
+allocsim_status trace_add_free(struct trace *trace, uint32_t request);
+allocsim_status trace_add_free_on(struct trace *trace, uint32_t request, uint64_t stream);
+/* A trim, step or sync. */
+allocsim_status trace_add_mark(struct trace *trace, enum event_kind kind);
+allocsim_status trace_add_driver_call(struct trace *trace, enum event_kind kind, uint8_t flags,
+                                      struct driver_call call);
+
+/* Stamps the event that was added last. */
+allocsim_status trace_set_time(struct trace *trace, uint64_t time_ns);
+
+PRINTF_LIKE(2) allocsim_status trace_add_note(struct trace *trace, const char *format, ...);
+
+/* Gives the start blocks the IDs from `first_id` up, for formats that have no IDs of their own. */
+void trace_number_start_blocks(struct trace *trace, uint64_t first_id);
+
+/* Sorts them, and refuses any that overlap. For readers that look them up; finishing does it too.
+ */
+allocsim_status trace_order_final_segments(struct trace *trace, struct allocsim_error *error);
+
+/* Puts the start blocks first, hands out slots and sums up. Call it once. */
+allocsim_status trace_finish(struct trace *trace, struct allocsim_error *error);
+
+#endif

@@ -1,0 +1,30 @@
+/* Reading a trace in any format, which is told from the content. */
+#ifndef TRACES_READER_H
+#define TRACES_READER_H
+
+#include "traces/source.h"
+#include "traces/trace.h"
+
+/* Zeroed options are the defaults. */
+struct read_options {
+    /* Which device of a file that holds several; NULL picks the busiest. */
+    const char *device;
+};
+
+struct reader {
+    const char *format;
+    /* `head` is the start of the file, after any byte-order mark. */
+    bool (*recognises)(struct text head);
+    /* Adds the events to a zeroed trace. An error names the line or byte, but not the file. */
+    allocsim_status (*read)(struct source *source, const struct read_options *options,
+                            struct trace *trace, struct allocsim_error *error);
+};
+
+/* "-" is standard input. On failure the trace is left zeroed. */
+allocsim_status trace_read(const char *path, const struct read_options *options,
+                           struct trace *trace, struct allocsim_error *error);
+allocsim_status trace_read_memory(const void *bytes, size_t size,
+                                  const struct read_options *options, struct trace *trace,
+                                  struct allocsim_error *error);
+
+#endif

@@ -1,0 +1,103 @@
+#include "traces/sink.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/size.h"
+
+static const struct packing {
+    const char *extension;
+    int format;
+    int filter;
+} packings[] = {
+    {".gz", ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_GZIP},
+    {".xz", ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_XZ},
+    {".zst", ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_ZSTD},
+    {".zip", ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE},
+};
+
+static const struct packing *packing_of(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+
+    for (size_t i = 0; extension && i < COUNT_OF(packings); i++)
+        if (text_is(text_of(extension), packings[i].extension))
+            return &packings[i];
+    return NULL;
+}
+
+static ssize_t pack(void *archive, const char *bytes, size_t size)
+{
+    la_ssize_t written = archive_write_data(archive, bytes, size);
+
+    return written < 0 ? 0 : written;
+}
+
+/* Only zip keeps the name: the output's own, less the extension. */
+static bool write_header(struct archive *archive, const char *path)
+{
+    const char *base = basename(path);
+    char *name = strndup(base, (size_t)(strrchr(base, '.') - base));
+    struct archive_entry *entry = archive_entry_new();
+    bool written = false;
+
+    if (name && entry) {
+        archive_entry_set_pathname(entry, name[0] ? name : "trace");
+        archive_entry_set_mode(entry, AE_IFREG | 0644);
+        written = archive_write_header(archive, entry) >= ARCHIVE_WARN;
+    }
+    archive_entry_free(entry);
+    free(name);
+    return written;
+}
+
+static bool start_packing(struct sink *sink, const struct packing *packing, const char *path)
+{
+    struct archive *archive = sink->archive = archive_write_new();
+
+    if (!archive || archive_write_set_format(archive, packing->format) != ARCHIVE_OK ||
+        archive_write_add_filter(archive, packing->filter) != ARCHIVE_OK ||
+        archive_write_set_bytes_in_last_block(archive, 1) != ARCHIVE_OK ||
+        archive_write_open_FILE(archive, sink->output.file) != ARCHIVE_OK ||
+        !write_header(archive, path))
+        return false;
+    sink->file = fopencookie(archive, "w", (cookie_io_functions_t){.write = pack});
+    return sink->file != NULL;
+}
+
+static allocsim_status packing_failure(const struct sink *sink, struct allocsim_error *error)
+{
+    int cause = sink->archive ? archive_errno(sink->archive) : 0;
+
+    return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: cannot write: %s", sink->output.path,
+                cause > 0 ? strerror(cause) : "the compressor failed");
+}
+
+allocsim_status sink_open(struct sink *sink, const char *path, struct allocsim_error *error)
+{
+    const struct packing *packing = packing_of(path);
+
+    *sink = (struct sink){0};
+    TRY(output_open(&sink->output, path, error));
+    if (!packing)
+        sink->file = sink->output.file;
+    else if (!start_packing(sink, packing, path))
+        return sink_close(sink, packing_failure(sink, error), error);
+    return ALLOCSIM_OK;
+}
+
+allocsim_status sink_close(struct sink *sink, allocsim_status status, struct allocsim_error *error)
+{
+    if (sink->archive && sink->file) {
+        bool failed = ferror(sink->file);
+
+        failed |= fclose(sink->file) != 0;
+        failed |= archive_write_close(sink->archive) != ARCHIVE_OK;
+        if (failed && status == ALLOCSIM_OK)
+            status = packing_failure(sink, error);
+    }
+    archive_write_free(sink->archive);
+    return output_close(&sink->output, status, error);
+}

@@ -1,0 +1,22 @@
+/* allocsim's own trace format, described in docs/traces.md. */
+#ifndef TRACES_TEXT_FORMAT_H
+#define TRACES_TEXT_FORMAT_H
+
+#include <stdio.h>
+
+#include "traces/reader.h"
+
+enum {
+    TEXT_FORMAT_VERSION = 1
+};
+
+extern const struct reader text_reader;
+
+/* Write errors stay in the stream, for whoever closes it. */
+allocsim_status trace_write_text(const struct trace *trace, FILE *file);
+
+/* Compressed as the extension says. */
+allocsim_status trace_save(const struct trace *trace, const char *path,
+                           struct allocsim_error *error);
+
+#endif

@@ -1,0 +1,39 @@
+/* The `frame` and `site` lines of the text format, which define call stacks before their use. */
+#ifndef TRACES_TEXT_SITES_H
+#define TRACES_TEXT_SITES_H
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "traces/sites.h"
+
+/* Start from a zeroed one with `sites` set. */
+struct site_parser {
+    struct sites *sites;
+    struct map frames; /* from the file's numbers to those in `sites` */
+    struct map stacks;
+    ARRAY(char) string;
+    ARRAY(uint32_t) stack;
+};
+
+allocsim_status site_parser_frame(struct site_parser *parser, struct text rest,
+                                  struct allocsim_error *error);
+allocsim_status site_parser_site(struct site_parser *parser, struct text rest,
+                                 struct allocsim_error *error);
+allocsim_status site_parser_find(const struct site_parser *parser, uint64_t number, uint32_t *site,
+                                 struct allocsim_error *error);
+void site_parser_free(struct site_parser *parser);
+
+/* Start from a zeroed one with `sites` set. It numbers frames and sites in order of first use. */
+struct site_printer {
+    const struct sites *sites;
+    struct map frames;
+    struct map stacks;
+};
+
+/* Writes whatever lines `site` still needs, and gives its number in the file (0 for none). */
+allocsim_status site_printer_define(struct site_printer *printer, uint32_t site, FILE *file,
+                                    uint64_t *number);
+void site_printer_free(struct site_printer *printer);
+
+#endif

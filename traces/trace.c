@@ -1,0 +1,105 @@
+#include "traces/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+
+const char *event_kind_name(enum event_kind kind)
+{
+    static const char *const names[EVENT_KIND_COUNT] = {
+        [EVENT_ALLOC] = "alloc",
+        [EVENT_DEFER] = "defer",
+        [EVENT_FREE] = "free",
+        [EVENT_TRIM] = "trim",
+        [EVENT_STEP] = "step",
+        [EVENT_SYNC] = "sync",
+        [EVENT_SEGMENT_ALLOC] = "segment_alloc",
+        [EVENT_SEGMENT_FREE] = "segment_free",
+        [EVENT_SEGMENT_MAP] = "segment_map",
+        [EVENT_SEGMENT_UNMAP] = "segment_unmap",
+    };
+
+    return names[kind];
+}
+
+static int compare_oom(const void *request, const void *oom)
+{
+    return compare_u64(*(const uint32_t *)request, ((const struct recorded_oom *)oom)->request);
+}
+
+const struct recorded_oom *trace_find_oom(const struct trace *trace, uint32_t request)
+{
+    if (trace->ooms.count == 0)
+        return NULL;
+    return bsearch(&request, trace->ooms.items, trace->ooms.count, sizeof *trace->ooms.items,
+                   compare_oom);
+}
+
+static uint64_t hash_pair(uint64_t hash, uint64_t a, uint64_t b)
+{
+    return hash_word(hash_word(hash, a), b);
+}
+
+static uint64_t hash_event(uint64_t hash, const struct trace *trace, const struct event *event)
+{
+    /* By name, so that stored hashes survive a change to the enumeration. */
+    const char *name = event_kind_name(event->kind);
+
+    hash = hash_bytes(hash ^ event->flags, name, strlen(name));
+    if (event_is_driver_call(event)) {
+        const struct driver_call *call = &trace->driver_calls.items[event->index];
+
+        return hash_word(hash_pair(hash, call->address, call->size), call->stream);
+    }
+    if (!event_has_request(event))
+        return hash;
+
+    const struct request *request = &trace->requests.items[event->index];
+    const struct traits *traits = trace_traits(trace, event->traits);
+    hash = hash_pair(hash, request->id, traits->stream);
+    if (event->kind != EVENT_ALLOC)
+        return hash;
+    hash = hash_pair(hash, request->size, traits->alignment);
+    hash = hash_pair(hash, traits->pool, (uint64_t)traits->kind << 1 | traits->dedicated);
+    return hash_word(hash, trace->addresses.count ? trace->addresses.items[event->index] : 0);
+}
+
+uint64_t trace_hash(const struct trace *trace)
+{
+    uint64_t hash = trace->settings ? hash_bytes(1, trace->settings, strlen(trace->settings)) : 0;
+
+    for (size_t i = 0; i < trace->events.count; i++)
+        hash = hash_event(hash, trace, &trace->events.items[i]);
+    for (size_t i = 0; i < trace->start_blocks.count; i++)
+        hash = hash_word(hash, trace->start_blocks.items[i].block_size);
+    for (size_t i = 0; i < trace->ooms.count; i++)
+        hash = hash_word(hash, trace->ooms.items[i].device_free);
+    for (size_t i = 0; i < trace->final_segments.count; i++) {
+        const struct final_segment *segment = &trace->final_segments.items[i];
+
+        hash = hash_pair(hash, segment->address, segment->size);
+        hash = hash_pair(hash, segment->stream, segment->pool);
+        hash = hash_pair(hash, segment->small, segment->expandable);
+    }
+    return hash;
+}
+
+void trace_free(struct trace *trace)
+{
+    for (size_t i = 0; i < trace->notes.count; i++)
+        free(trace->notes.items[i]);
+    free(trace->notes.items);
+    free(trace->events.items);
+    free(trace->requests.items);
+    free(trace->times_ns.items);
+    free(trace->addresses.items);
+    free(trace->start_blocks.items);
+    free(trace->ooms.items);
+    free(trace->driver_calls.items);
+    free(trace->final_segments.items);
+    free(trace->settings);
+    interner_free(&trace->traits);
+    sites_free(&trace->sites);
+    *trace = (struct trace){0};
+}

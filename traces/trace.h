@@ -1,0 +1,170 @@
+/*
+ * The event model: what every reader produces, and what the writer and replay consume.
+ *
+ * Events are a flat array of 16 bytes each. What rarely differs between requests (traits, call
+ * sites) is stored once and named by number, so that 100 million events fit in memory.
+ */
+#ifndef TRACES_TRACE_H
+#define TRACES_TRACE_H
+
+#include "base/error.h"
+#include "base/interner.h"
+#include "traces/sites.h"
+
+enum event_kind {
+    EVENT_ALLOC,
+    EVENT_DEFER,
+    EVENT_FREE,
+    EVENT_TRIM,
+    EVENT_STEP,
+    EVENT_SYNC,
+    /* What the recorded allocator asked of its driver. */
+    EVENT_SEGMENT_ALLOC,
+    EVENT_SEGMENT_FREE,
+    EVENT_SEGMENT_MAP,
+    EVENT_SEGMENT_UNMAP,
+    EVENT_KIND_COUNT
+};
+
+enum event_flag {
+    /* An alloc or defer that happened before the recording began. These come first. */
+    EVENT_AT_START = 1 << 0,
+    /* An alloc that the recorded allocator refused, or the free that follows it at once. */
+    EVENT_OOM = 1 << 1,
+    /* Who caused a recorded release, where that is known. */
+    EVENT_BY_PROGRAM = 1 << 2,
+    EVENT_BY_REQUEST = 1 << 3,
+};
+
+struct event {
+    uint8_t kind;
+    uint8_t flags;
+    /* Into `requests`; for a segment event, into `driver_calls`. */
+    uint32_t index;
+    /* A small number that is the request's own from its alloc to its free. */
+    uint32_t slot;
+    /* Into `traits`: those of the request, but for a free with the stream that it is on. */
+    uint32_t traits;
+};
+
+/* Compared as bytes, so it has no padding. */
+struct traits {
+    uint64_t alignment;
+    uint64_t stream;
+    uint64_t pool;
+    uint32_t kind;
+    uint32_t dedicated;
+};
+
+#define PLAIN_TRAITS ((struct traits){.alignment = 1})
+
+struct request {
+    uint64_t id; /* as the user knows it */
+    uint64_t size;
+    uint32_t traits;
+    uint32_t site;
+};
+
+struct start_block {
+    uint32_t request;
+    bool deferred;
+    uint64_t block_size; /* what the recorded allocator set aside; 0 if unknown */
+};
+
+struct recorded_oom {
+    uint32_t request;
+    uint64_t device_free; /* DEVICE_FREE_UNKNOWN if not recorded */
+};
+
+#define DEVICE_FREE_UNKNOWN UINT64_MAX
+
+struct driver_call {
+    uint64_t address;
+    uint64_t size;
+    uint64_t stream;
+    uint32_t site;
+};
+
+/* A segment, or a mapped range of an expandable one, at the end of a recording. */
+struct final_segment {
+    uint64_t address;
+    uint64_t size;
+    uint64_t stream;
+    uint64_t pool;
+    bool small;
+    bool expandable;
+};
+
+/* What a trace holds, whatever serves it. Sums stop at 2^64 - 1. Ooms take no part in peaks. */
+struct trace_summary {
+    uint64_t events; /* without those at the start; an oom counts once */
+    uint64_t allocs;
+    uint64_t ooms;
+    uint64_t start_requested;
+    uint64_t peak_live;
+    uint64_t peak_requested;
+    uint64_t peak_requested_in_trace;
+    uint64_t max_alignment;
+    uint32_t slot_count;
+    uint32_t uses; /* the ALLOCSIM_HONOURS_ flags that matter to it */
+    bool complete;
+};
+
+struct trace {
+    const char *format;
+    ARRAY(struct event) events;
+    ARRAY(struct request) requests;
+    struct interner traits;
+    struct sites sites;
+
+    /* Either empty, or one for each event and each request. 0 means not recorded. */
+    ARRAY(uint64_t) times_ns;
+    ARRAY(uint64_t) addresses;
+
+    ARRAY(struct start_block) start_blocks;
+    ARRAY(struct recorded_oom) ooms; /* by ascending request */
+    ARRAY(struct driver_call) driver_calls;
+    ARRAY(struct final_segment) final_segments; /* by ascending address */
+    /* Options of `caching` as PyTorch spells them. NULL unless this came from a snapshot. */
+    char *settings;
+    /* Memory was in use before the first event, even if no start block shows it. */
+    bool starts_late;
+
+    /* Lines for the user: what the reader chose, guessed or skipped. */
+    ARRAY(char *) notes;
+    struct trace_summary summary;
+};
+
+static inline const struct traits *trace_traits(const struct trace *trace, uint32_t number)
+{
+    return interner_bytes(&trace->traits, number);
+}
+
+static inline bool event_has_request(const struct event *event)
+{
+    return event->kind <= EVENT_FREE;
+}
+
+static inline bool event_is_driver_call(const struct event *event)
+{
+    return event->kind >= EVENT_SEGMENT_ALLOC && event->kind <= EVENT_SEGMENT_UNMAP;
+}
+
+static inline bool event_is_release(const struct event *event)
+{
+    return event->kind == EVENT_SEGMENT_FREE || event->kind == EVENT_SEGMENT_UNMAP;
+}
+
+/* The word that starts its line in the text format. */
+const char *event_kind_name(enum event_kind kind);
+
+/* The recorded oom that `request` stands for, or NULL. */
+const struct recorded_oom *trace_find_oom(const struct trace *trace, uint32_t request);
+
+/* Covers all that can change a result: not times, call sites, or the format of the file. */
+uint64_t trace_hash(const struct trace *trace);
+
+/* Accepts a zeroed or half-built trace, and leaves a zeroed one. */
+void trace_free(struct trace *trace);
+
+#endif
