@@ -1,0 +1,35 @@
+/*
+ * The checker: an observer that ends a run at the first event that breaks a rule.
+ *
+ * It trusts only requests, answers and device calls, and holds a policy to what it declares.
+ * docs/checker.md lists the rules by the names that start their messages.
+ */
+#ifndef SIM_CHECK_CHECKER_H
+#define SIM_CHECK_CHECKER_H
+
+#include "sim/check/memory.h"
+#include "sim/replay.h"
+
+struct checked_block {
+    struct model_block block;
+    bool deferred;
+    bool listed; /* in `deferred`, perhaps from an earlier use of its slot */
+};
+
+struct checker {
+    struct observer observer;
+    struct memory_model model;
+    struct checked_block *blocks; /* by slot */
+    ARRAY(uint32_t) deferred;     /* slots that the next synchronisation may complete */
+    bool saw_private_pool;
+    bool thorough;
+    uint64_t audit_credit, trim_credit;
+};
+
+/*
+ * Two checks walk everything: the policy's own invariants, and its pages after a trim. They are
+ * spaced out as the walks get longer, to keep O(log n) an event, unless `thorough` is set.
+ */
+void checker_init(struct checker *checker, bool thorough);
+
+#endif

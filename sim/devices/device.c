@@ -1,0 +1,309 @@
+/* The table of calls that a policy gets. Each is timed, then handed to the ledger or the driver. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "sim/devices/ledger.h"
+
+/* A visit to the device. Its time is taken off the policy's. */
+struct visit {
+    struct device *device;
+    uint64_t start_ns;
+};
+
+static struct device *device_of(struct allocsim_device *public)
+{
+    return CONTAINER_OF(public, struct device, public);
+}
+
+static struct visit enter(struct allocsim_device *public)
+{
+    struct device *device = device_of(public);
+
+    return (struct visit){device, device->timed ? clock_ns() : 0};
+}
+
+static allocsim_status leave(struct visit visit, allocsim_status status)
+{
+    if (visit.device->timed) {
+        visit.device->totals.inside_ns += clock_ns() - visit.start_ns;
+        visit.device->totals.timed_calls++;
+    }
+    return status;
+}
+
+static void *host_alloc(struct allocsim_device *public, size_t count, size_t size)
+{
+    struct device *device = device_of(public);
+    uint64_t call = ++device->totals.host_allocs;
+    uint64_t from = device->config.fail_host_allocs_from;
+
+    if (call == device->config.failed_host_alloc || (from && call >= from))
+        return NULL;
+
+    void *memory = count && size ? calloc(count, size) : calloc(1, 1);
+    if (memory && map_put(&device->host_blocks, (uintptr_t)memory, 0) != ALLOCSIM_OK) {
+        free(memory);
+        return NULL;
+    }
+    return memory;
+}
+
+static void host_free(struct allocsim_device *public, void *memory)
+{
+    struct device *device = device_of(public);
+
+    if (map_remove(&device->host_blocks, (uintptr_t)memory) != MAP_NONE)
+        free(memory);
+    else if (memory)
+        ledger_misuse(device, "freed host memory twice, or not from host_alloc");
+}
+
+static allocsim_status segment_alloc(struct allocsim_device *public, uint64_t size,
+                                     uint64_t alignment, uint32_t kind,
+                                     struct allocsim_segment *segment)
+{
+    struct visit visit = enter(public);
+
+    return leave(visit, segments_alloc(visit.device, size, alignment, kind, segment));
+}
+
+static void segment_free(struct allocsim_device *public, uint64_t segment)
+{
+    struct visit visit = enter(public);
+
+    leave(visit, segments_free(visit.device, segment));
+}
+
+static allocsim_status reserve(struct allocsim_device *public, uint64_t size,
+                               struct allocsim_segment *segment)
+{
+    struct visit visit = enter(public);
+
+    return leave(visit, segments_reserve(visit.device, size, segment));
+}
+
+static void unreserve(struct allocsim_device *public, uint64_t segment)
+{
+    struct visit visit = enter(public);
+
+    leave(visit, segments_unreserve(visit.device, segment));
+}
+
+static allocsim_status handles_create(struct allocsim_device *public, uint64_t size, uint64_t count,
+                                      struct allocsim_handles *handles)
+{
+    struct visit visit = enter(public);
+
+    return leave(visit, mapping_create(visit.device, size, count, handles));
+}
+
+static void handles_release(struct allocsim_device *public, const struct allocsim_handles *runs,
+                            size_t run_count)
+{
+    struct visit visit = enter(public);
+
+    leave(visit, mapping_release(visit.device, runs, run_count));
+}
+
+static allocsim_status map(struct allocsim_device *public, uint64_t segment, uint64_t offset,
+                           struct allocsim_handles handles)
+{
+    struct visit visit = enter(public);
+
+    return leave(visit, mapping_map(visit.device, segment, offset, handles));
+}
+
+static void unmap(struct allocsim_device *public, uint64_t segment, uint64_t offset, uint64_t size)
+{
+    struct visit visit = enter(public);
+
+    leave(visit, mapping_unmap(visit.device, segment, offset, size));
+}
+
+void device_program_sync(struct device *device)
+{
+    device->sync_epoch++;
+    ledger_outcome(device, device->driver->ops->synchronize(device->driver));
+    ledger_announce(device, (struct device_call){.kind = CALL_SYNCHRONIZE});
+}
+
+static void synchronize(struct allocsim_device *public)
+{
+    struct visit visit = enter(public);
+
+    visit.device->totals.syncs++;
+    device_program_sync(visit.device);
+    leave(visit, ALLOCSIM_OK);
+}
+
+static uint64_t fence_record(struct allocsim_device *public, uint64_t stream)
+{
+    struct visit visit = enter(public);
+    struct device *device = visit.device;
+    uint64_t fence = ++device->fences_made;
+
+    ledger_outcome(device, device->driver->ops->fence_record(device->driver, fence, stream));
+    ledger_announce(
+        device, (struct device_call){.kind = CALL_FENCE_RECORD, .fence = fence, .stream = stream});
+    leave(visit, ALLOCSIM_OK);
+    return fence;
+}
+
+/* After a fault every fence counts as passed, so that no policy polls for ever. */
+static bool ask_fence(struct device *device, uint64_t fence, bool wait)
+{
+    struct driver *driver = device->driver;
+    bool passed = true;
+
+    if (fence == 0 || fence > device->fences_made)
+        ledger_misuse(device, "used fence %" PRIu64 ", which does not exist", fence);
+    if (device->fault != ALLOCSIM_OK)
+        return true;
+    ledger_outcome(device, wait ? driver->ops->fence_wait(driver, fence)
+                                : driver->ops->fence_query(driver, fence, &passed));
+    if (passed)
+        ledger_announce(device, (struct device_call){.kind = CALL_FENCE_PASSED, .fence = fence});
+    return passed;
+}
+
+static bool fence_query(struct allocsim_device *public, uint64_t fence)
+{
+    struct visit visit = enter(public);
+    bool passed = ask_fence(visit.device, fence, false);
+
+    leave(visit, ALLOCSIM_OK);
+    return passed;
+}
+
+static void fence_wait(struct allocsim_device *public, uint64_t fence)
+{
+    struct visit visit = enter(public);
+
+    visit.device->totals.fence_waits++;
+    ask_fence(visit.device, fence, true);
+    leave(visit, ALLOCSIM_OK);
+}
+
+static allocsim_status buffer_bind(struct allocsim_device *public, uint64_t segment,
+                                   uint64_t offset, uint64_t size, uint64_t *buffer)
+{
+    struct visit visit = enter(public);
+
+    return leave(visit, segments_bind(visit.device, segment, offset, size, buffer));
+}
+
+static void buffer_destroy(struct allocsim_device *public, uint64_t buffer)
+{
+    struct visit visit = enter(public);
+
+    leave(visit, segments_unbind(visit.device, buffer));
+}
+
+/* From the first byte that one side of a copy touches to its last. */
+static uint64_t reach_of(const struct copy_shape *shape, const uint64_t stride[2])
+{
+    return size_saturate((wide_size)shape->size +
+                         size_saturate((wide_size)(shape->count[0] - 1) * stride[0]) +
+                         size_saturate((wide_size)(shape->count[1] - 1) * stride[1]));
+}
+
+void device_copy(struct device *device, uint64_t to_segment, uint64_t from_segment,
+                 const struct copy_shape *shape, uint64_t stream)
+{
+    const struct device_segment *to = segments_find_range(
+        device, to_segment, shape->to_offset, reach_of(shape, shape->to_stride), "copied to");
+    const struct device_segment *from =
+        segments_find_range(device, from_segment, shape->from_offset,
+                            reach_of(shape, shape->from_stride), "copied from");
+
+    if (!to || !from || shape->size == 0)
+        return;
+    device->totals.bytes_copied += shape->size * shape->count[0] * shape->count[1];
+    ledger_outcome(device, device->driver->ops->copy(device->driver, &to->memory, &from->memory,
+                                                     shape, stream));
+}
+
+static void copy(struct allocsim_device *public, uint64_t to_segment, uint64_t to_offset,
+                 uint64_t from_segment, uint64_t from_offset, uint64_t size, uint64_t stream)
+{
+    struct visit visit = enter(public);
+    struct copy_shape shape = {
+        .to_offset = to_offset, .from_offset = from_offset, .size = size, .count = {1, 1}};
+
+    device_copy(visit.device, to_segment, from_segment, &shape, stream);
+    leave(visit, ALLOCSIM_OK);
+}
+
+static const struct allocsim_device_ops device_ops = {
+    .abi_version = ALLOCSIM_ABI_VERSION,
+    .size = sizeof(struct allocsim_device_ops),
+    .host_alloc = host_alloc,
+    .host_free = host_free,
+    .segment_alloc = segment_alloc,
+    .segment_free = segment_free,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .handles_create = handles_create,
+    .handles_release = handles_release,
+    .map = map,
+    .unmap = unmap,
+    .synchronize = synchronize,
+    .fence_record = fence_record,
+    .fence_query = fence_query,
+    .fence_wait = fence_wait,
+    .buffer_bind = buffer_bind,
+    .buffer_destroy = buffer_destroy,
+    .copy = copy,
+};
+
+allocsim_status device_create(struct driver *driver, const struct device_config *config,
+                              struct device **device, struct allocsim_error *error)
+{
+    /* Leaves room to sum any two footprints. */
+    const uint64_t largest_limit = UINT64_C(1) << 56;
+    uint64_t total = config->has_capacity ? config->capacity : driver->total;
+
+    *device = malloc(sizeof **device);
+    if (!*device) {
+        driver->ops->close(driver);
+        return FAIL(error, ALLOCSIM_NO_HOST_MEMORY, "out of host memory");
+    }
+    **device = (struct device){
+        .public = {&device_ops, size_min(total, largest_limit), driver->page_size,
+                   driver->capabilities},
+        .config = *config,
+        .driver = driver,
+        .limit = config->has_capacity ? size_min(total, largest_limit) : largest_limit,
+    };
+    segments_init(*device);
+    mapping_init(*device);
+    return ALLOCSIM_OK;
+}
+
+void device_close(struct device *device)
+{
+    if (!device)
+        return;
+    device->listener = NULL;
+    device_program_sync(device);
+    mapping_close(device);
+    segments_close(device);
+    for (size_t i = 0; i < device->host_blocks.capacity; i++)
+        if (device->host_blocks.entries[i].value != MAP_NONE)
+            free((void *)(uintptr_t)device->host_blocks.entries[i].key);
+    map_free(&device->host_blocks);
+    device->driver->ops->close(device->driver);
+    free(device);
+}
+
+uint64_t device_driver_ns(const struct device *device)
+{
+    const double most = 0x1p63;
+    double modelled = device->driver->modelled_ns;
+
+    if (device->driver->real)
+        return device->totals.inside_ns;
+    return (uint64_t)(modelled < most ? modelled + 0.5 : most);
+}

@@ -1,0 +1,134 @@
+/*
+ * The device that a policy sees: a ledger in front of a driver.
+ *
+ * Every count that grades a policy is taken here, from its calls. Misuse never reaches the driver:
+ * it is noted as the device's fault, which whoever called the policy must look at afterwards.
+ */
+#ifndef SIM_DEVICES_DEVICE_H
+#define SIM_DEVICES_DEVICE_H
+
+#include "base/map.h"
+#include "base/pool.h"
+#include "base/tree.h"
+#include "sim/devices/driver.h"
+
+/* A zeroed configuration is the simulated device with the default profile and no capacity. */
+struct device_config {
+    const char *name; /* "sim" if NULL */
+    uint64_t gpu;
+    const struct profile *profile;
+    bool has_capacity;
+    uint64_t capacity;
+
+    /* Calls that can be refused count from 1: segment_alloc, reserve, handles_create, map, bind. */
+    const uint64_t *refused_calls; /* ascending */
+    size_t refused_call_count;
+    uint64_t refuse_calls_from;     /* this one and all later; 0 for none */
+    uint64_t failed_host_alloc;     /* counting from 1; 0 for none */
+    uint64_t fail_host_allocs_from; /* likewise */
+
+    /* Of the simulated device. */
+    bool binds_buffers;
+    bool cannot_map;
+    uint64_t fence_delay;  /* events until a fence passes unaided; 0 for the default */
+    uint64_t address_seed; /* other than 0 scatters segments, to show what depends on their order */
+};
+
+struct device_totals {
+    uint64_t reserved, peak_reserved;
+    uint64_t footprint, peak_footprint;
+    uint64_t allocs, frees; /* calls that obtain and return memory */
+    uint64_t syncs;         /* calls of synchronize */
+    uint64_t fence_waits;
+    uint64_t page_moves; /* handles mapped that had been mapped before */
+    uint64_t buffer_binds;
+    uint64_t bytes_copied;
+    uint64_t refusable_calls, refused_calls;
+    uint64_t host_allocs;
+    /* With `timed` only: time in the device and its driver, and the calls that it covers. */
+    uint64_t inside_ns, timed_calls;
+};
+
+enum device_call_kind {
+    CALL_SEGMENT_ALLOC,
+    CALL_SEGMENT_FREE,
+    CALL_RESERVE,
+    CALL_UNRESERVE,
+    CALL_CREATE,
+    CALL_RELEASE,
+    CALL_MAP,
+    CALL_UNMAP,
+    CALL_SYNCHRONIZE, /* also precedes each CALL_SEGMENT_FREE */
+    CALL_FENCE_RECORD,
+    CALL_FENCE_PASSED, /* the policy has learnt it, by a query or a wait */
+};
+
+/* A legal call that has been granted. Only the fields that suit its kind are set. */
+struct device_call {
+    enum device_call_kind kind;
+    uint64_t segment, address, offset;
+    uint64_t size; /* of the segment or the unmapped range; of each handle, where there are any */
+    uint32_t memory_kind;
+    struct allocsim_handles handles;
+    uint64_t fence, stream;
+};
+
+/* A failure becomes the device's fault. */
+typedef allocsim_status device_listener(void *context, const struct device_call *call,
+                                        struct allocsim_error *error);
+
+struct device_segment {
+    uint64_t id;
+    uint64_t address; /* as the policy was told it */
+    struct driver_memory memory;
+    bool is_reservation;
+    struct tree mappings; /* by offset; the weight of a node is its length in bytes */
+    uint64_t buffer_count;
+};
+
+struct device {
+    struct allocsim_device public;
+    struct device_config config;
+    struct driver *driver;
+    struct device_totals totals;
+    uint64_t sync_epoch; /* rises at every synchronisation, asked for or implied */
+
+    allocsim_status fault; /* the first one */
+    struct allocsim_error fault_text;
+
+    bool timed;
+    device_listener *listener;
+    void *listener_context;
+    uint64_t next_address; /* if not 0, what the next segment or reservation is said to have */
+
+    struct map segments; /* from an ID to its struct device_segment */
+    struct map buffers;
+    struct map host_blocks; /* the keys are the addresses */
+    struct tree handle_runs;
+    struct pool segment_nodes, run_nodes, buffer_nodes;
+    uint64_t limit; /* on the footprint */
+    uint64_t handle_bytes;
+    uint64_t segments_made, handles_made, fences_made;
+    size_t next_refusal;
+};
+
+/* Takes over `driver`, even on failure. The arrays in `config` must outlast the device. */
+allocsim_status device_create(struct driver *driver, const struct device_config *config,
+                              struct device **device, struct allocsim_error *error);
+/* Gives back whatever the policy left. Accepts NULL. */
+void device_close(struct device *device);
+
+/* NULL if there is none. */
+struct device_segment *device_find_segment(const struct device *device, uint64_t id);
+
+/* Nanoseconds in the driver so far: measured if it is real and `timed` is set, else modelled. */
+uint64_t device_driver_ns(const struct device *device);
+
+/* Queues a strided copy. Misuse and failure become the device's fault. */
+void device_copy(struct device *device, uint64_t to_segment, uint64_t from_segment,
+                 const struct copy_shape *shape, uint64_t stream);
+
+/* A synchronisation by the program. It is not counted against the policy. */
+void device_program_sync(struct device *device);
+
+#endif

@@ -1,0 +1,67 @@
+#include "sim/devices/ledger.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/size.h"
+
+static allocsim_status note_fault(struct device *device, allocsim_status status,
+                                  const struct allocsim_error *text)
+{
+    if (device->fault == ALLOCSIM_OK) {
+        device->fault = status;
+        device->fault_text = *text;
+    }
+    return status;
+}
+
+allocsim_status ledger_misuse(struct device *device, const char *format, ...)
+{
+    struct allocsim_error text;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text.message, sizeof text.message, format, arguments);
+    va_end(arguments);
+    return note_fault(device, error_context(&text, ALLOCSIM_BROKEN_RULE, "device-misuse"), &text);
+}
+
+allocsim_status ledger_outcome(struct device *device, allocsim_status status)
+{
+    device->totals.refused_calls += status == ALLOCSIM_REFUSED;
+    if (status == ALLOCSIM_OK || status == ALLOCSIM_REFUSED)
+        return status;
+    return note_fault(device, status, &device->driver->error);
+}
+
+allocsim_status ledger_admit(struct device *device)
+{
+    const struct device_config *config = &device->config;
+    uint64_t call = ++device->totals.refusable_calls;
+
+    while (device->next_refusal < config->refused_call_count &&
+           config->refused_calls[device->next_refusal] < call)
+        device->next_refusal++;
+
+    bool listed = device->next_refusal < config->refused_call_count &&
+                  config->refused_calls[device->next_refusal] == call;
+    if (listed || (config->refuse_calls_from && call >= config->refuse_calls_from))
+        return ledger_outcome(device, ALLOCSIM_REFUSED);
+    return ALLOCSIM_OK;
+}
+
+void ledger_announce(struct device *device, struct device_call call)
+{
+    if (!device->listener || device->fault != ALLOCSIM_OK)
+        return;
+    device->fault = device->listener(device->listener_context, &call, &device->fault_text);
+}
+
+void ledger_recount(struct device *device)
+{
+    struct device_totals *totals = &device->totals;
+
+    totals->footprint = device->driver->segment_footprint + device->handle_bytes;
+    totals->peak_footprint = size_max(totals->peak_footprint, totals->footprint);
+    totals->peak_reserved = size_max(totals->peak_reserved, totals->reserved);
+}

@@ -1,0 +1,14 @@
+/* Opening a device by its name. */
+#ifndef SIM_DEVICES_OPEN_H
+#define SIM_DEVICES_OPEN_H
+
+#include "sim/devices/device.h"
+
+/* A real device does not survive fork: open it in the process that uses it. */
+allocsim_status device_open(const struct device_config *config, struct device **device,
+                            struct allocsim_error *error);
+
+/* False for the simulated device. Opens nothing. */
+bool device_is_real(const struct device_config *config);
+
+#endif

@@ -1,0 +1,44 @@
+/* What the simulated device knows of a real one: its size, its page, and the cost of each call. */
+#ifndef SIM_DEVICES_PROFILE_H
+#define SIM_DEVICES_PROFILE_H
+
+#include "base/error.h"
+
+enum cost {
+    COST_ALLOC,
+    COST_FREE,
+    COST_CREATE,
+    COST_MAP,
+    COST_SET_ACCESS,
+    COST_UNMAP,
+    COST_RELEASE,
+    COST_COPY,
+    COST_COUNT
+};
+
+enum {
+    PROFILE_MAX_ROWS = 64
+};
+
+struct profile_row {
+    uint64_t bytes;
+    double microseconds[COST_COUNT];
+};
+
+struct profile {
+    char name[128];
+    uint64_t total;
+    uint64_t page_size;
+    size_t row_count;                          /* at least 1 */
+    struct profile_row rows[PROFILE_MAX_ROWS]; /* by ascending size */
+};
+
+/* An NVIDIA H200 under driver 580. */
+extern const struct profile default_profile;
+
+/* Linear between rows, flat below the first, and in proportion above the last. */
+double profile_cost_ns(const struct profile *profile, enum cost cost, uint64_t bytes);
+
+uint64_t profile_hash(const struct profile *profile);
+
+#endif

@@ -1,0 +1,241 @@
+#include "sim/devices/simulated.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "sim/devices/address_space.h"
+#include "sim/devices/profile.h"
+
+struct fence {
+    uint64_t stream;
+    uint64_t recorded_at;
+};
+
+struct simulated {
+    struct driver driver;
+    const struct profile *profile;
+    struct address_space space;
+
+    uint64_t fence_delay;
+    uint64_t fences_gone;       /* all up to this one have passed, and are forgotten */
+    ARRAY(struct fence) fences; /* the later ones */
+    struct map waited;          /* from a stream to the latest of its fences that was waited for */
+};
+
+static struct simulated *simulated_of(struct driver *driver)
+{
+    return CONTAINER_OF(driver, struct simulated, driver);
+}
+
+static allocsim_status charge(struct driver *driver, enum cost cost, uint64_t bytes, uint64_t calls)
+{
+    driver->modelled_ns +=
+        profile_cost_ns(simulated_of(driver)->profile, cost, bytes) * (double)calls;
+    return ALLOCSIM_OK;
+}
+
+static void simulated_close(struct driver *driver)
+{
+    struct simulated *sim = simulated_of(driver);
+
+    address_space_free(&sim->space);
+    map_free(&sim->waited);
+    free(sim->fences.items);
+    free(sim);
+}
+
+static void forget_fences(struct simulated *sim, size_t count)
+{
+    if (count == 0)
+        return;
+    sim->fences_gone += count;
+    sim->fences.count -= count;
+    memmove(sim->fences.items, sim->fences.items + count, sim->fences.count * sizeof(struct fence));
+}
+
+static allocsim_status synchronize(struct driver *driver)
+{
+    struct simulated *sim = simulated_of(driver);
+
+    forget_fences(sim, sim->fences.count);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status segment_alloc(struct driver *driver, uint64_t size, uint64_t alignment,
+                                     uint32_t kind, uint64_t room, struct driver_memory *memory)
+{
+    struct address_space *space = &simulated_of(driver)->space;
+    struct extent taken;
+
+    (void)kind;
+    TRY(address_space_take(space, size, alignment, room, &taken));
+    *memory = (struct driver_memory){taken.address, size, taken.size};
+    driver->segment_footprint = space->footprint;
+    return charge(driver, COST_ALLOC, size, 1);
+}
+
+static allocsim_status segment_free(struct driver *driver, const struct driver_memory *memory)
+{
+    struct address_space *space = &simulated_of(driver)->space;
+
+    TRY(synchronize(driver));
+    TRY(address_space_give(space, (struct extent){memory->address, memory->native}));
+    driver->segment_footprint = space->footprint;
+    return charge(driver, COST_FREE, memory->size, 1);
+}
+
+static allocsim_status reserve(struct driver *driver, uint64_t size, struct driver_memory *memory)
+{
+    struct extent taken;
+
+    TRY(address_space_reserve(&simulated_of(driver)->space, size, &taken));
+    *memory = (struct driver_memory){taken.address, size, taken.size};
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status unreserve(struct driver *driver, const struct driver_memory *memory)
+{
+    return address_space_unreserve(&simulated_of(driver)->space,
+                                   (struct extent){memory->address, memory->native});
+}
+
+static allocsim_status create(struct driver *driver, struct allocsim_handles handles, uint64_t size)
+{
+    return charge(driver, COST_CREATE, size, handles.count);
+}
+
+static allocsim_status release(struct driver *driver, struct allocsim_handles handles,
+                               uint64_t size)
+{
+    return charge(driver, COST_RELEASE, size, handles.count);
+}
+
+static allocsim_status map(struct driver *driver, uint64_t address, struct allocsim_handles handles,
+                           uint64_t size)
+{
+    (void)address;
+    TRY(charge(driver, COST_MAP, size, handles.count));
+    return charge(driver, COST_SET_ACCESS, size, handles.count);
+}
+
+static allocsim_status unmap(struct driver *driver, uint64_t address, uint64_t count, uint64_t size)
+{
+    (void)address;
+    return charge(driver, COST_UNMAP, size, count);
+}
+
+static bool is_overdue(const struct simulated *sim, const struct fence *fence)
+{
+    return sim->driver.now - fence->recorded_at >= sim->fence_delay;
+}
+
+static allocsim_status fence_record(struct driver *driver, uint64_t fence, uint64_t stream)
+{
+    struct simulated *sim = simulated_of(driver);
+    size_t half = sim->fences.count / 2;
+
+    (void)fence;
+    if (half && is_overdue(sim, &sim->fences.items[half - 1]))
+        forget_fences(sim, half);
+    return ARRAY_PUSH(&sim->fences, (struct fence){stream, driver->now});
+}
+
+static allocsim_status fence_query(struct driver *driver, uint64_t fence, bool *passed)
+{
+    struct simulated *sim = simulated_of(driver);
+
+    *passed = fence <= sim->fences_gone;
+    if (!*passed) {
+        const struct fence *pending = &sim->fences.items[fence - sim->fences_gone - 1];
+        uint64_t waited = map_get(&sim->waited, pending->stream);
+
+        *passed = is_overdue(sim, pending) || (waited != MAP_NONE && fence <= waited);
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status fence_wait(struct driver *driver, uint64_t fence)
+{
+    struct simulated *sim = simulated_of(driver);
+    bool passed;
+
+    TRY(fence_query(driver, fence, &passed));
+    if (passed)
+        return ALLOCSIM_OK;
+    return map_put(&sim->waited, sim->fences.items[fence - sim->fences_gone - 1].stream, fence);
+}
+
+static allocsim_status bind(struct driver *driver, const struct driver_memory *memory,
+                            uint64_t offset, uint64_t size, uint64_t *native)
+{
+    (void)driver;
+    (void)size;
+    *native = memory->address + offset;
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status unbind(struct driver *driver, uint64_t native)
+{
+    (void)driver;
+    (void)native;
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status copy(struct driver *driver, const struct driver_memory *to,
+                            const struct driver_memory *from, const struct copy_shape *shape,
+                            uint64_t stream)
+{
+    (void)to;
+    (void)from;
+    (void)stream;
+    driver->copy_calls++;
+    return charge(driver, COST_COPY, shape->size * shape->count[0] * shape->count[1], 1);
+}
+
+static const struct driver_ops simulated_ops = {
+    .close = simulated_close,
+    .segment_alloc = segment_alloc,
+    .segment_free = segment_free,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .create = create,
+    .release = release,
+    .map = map,
+    .unmap = unmap,
+    .synchronize = synchronize,
+    .fence_record = fence_record,
+    .fence_query = fence_query,
+    .fence_wait = fence_wait,
+    .bind = bind,
+    .unbind = unbind,
+    .copy = copy,
+};
+
+allocsim_status simulated_open(const struct device_config *config, struct driver **driver,
+                               struct allocsim_error *error)
+{
+    const struct profile *profile = config->profile ? config->profile : &default_profile;
+    struct simulated *sim = calloc(1, sizeof *sim);
+
+    (void)error;
+    if (!sim)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    sim->profile = profile;
+    sim->fence_delay = config->fence_delay ? config->fence_delay : DEFAULT_FENCE_DELAY;
+    sim->driver.ops = &simulated_ops;
+    sim->driver.total = profile->total;
+    sim->driver.page_size = profile->page_size;
+    sim->driver.min_alignment = 1;
+    sim->driver.capabilities = (config->cannot_map ? 0 : ALLOCSIM_CAN_MAP) |
+                               (config->binds_buffers ? ALLOCSIM_CAN_BIND : 0);
+    memcpy(sim->driver.model, profile->name, sizeof sim->driver.model);
+
+    allocsim_status status =
+        address_space_init(&sim->space, profile->page_size, config->address_seed);
+    if (status == ALLOCSIM_OK)
+        *driver = &sim->driver;
+    else
+        simulated_close(&sim->driver);
+    return status;
+}

@@ -1,0 +1,391 @@
+#include "sim/replay.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/size.h"
+#include "sim/lifetimes.h"
+
+/* The loop is compiled twice, so that a run that nobody watches pays nothing for observers. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+#define NOTIFY(replay, function, ...)                                                     \
+    do {                                                                                  \
+        for (struct observer *each = (replay)->config.observers; each; each = each->next) \
+            if (each->function)                                                           \
+                TRY(each->function(each, __VA_ARGS__));                                   \
+    } while (0)
+
+void observers_append(struct observer **list, struct observer *observer)
+{
+    while (*list)
+        list = &(*list)->next;
+    observer->next = NULL;
+    *list = observer;
+}
+
+void observers_close(struct observer *observer)
+{
+    for (struct observer *next; observer; observer = next) {
+        next = observer->next;
+        if (observer->close)
+            observer->close(observer);
+    }
+}
+
+static allocsim_status relay_device_call(void *context, const struct device_call *call,
+                                         struct allocsim_error *error)
+{
+    NOTIFY((struct replay *)context, device_call, call, error);
+    return ALLOCSIM_OK;
+}
+
+/* The device's fault comes first, since it explains whatever the policy said. */
+static allocsim_status policy_failure(const struct replay *replay, allocsim_status answer,
+                                      struct allocsim_error *error)
+{
+    const struct device *device = replay->config.device;
+
+    if (device->fault != ALLOCSIM_OK) {
+        *error = device->fault_text;
+        return device->fault;
+    }
+    if (answer == ALLOCSIM_OK || answer == ALLOCSIM_NO_HOST_MEMORY)
+        return answer;
+    return FAIL(error, ALLOCSIM_BROKEN_RULE, "bad-status: the policy answered with status %d",
+                (int)answer);
+}
+
+static void vacate(struct replay *replay, struct slot *slot)
+{
+    replay->totals.requested -= slot->requested;
+    replay->totals.allocated -= slot->block.size;
+    slot->state = SLOT_EMPTY;
+}
+
+/* A synchronisation has handed the deferred blocks back to a policy that knows of them. */
+static void complete_deferred(struct replay *replay)
+{
+    replay->deferred_epoch = replay->config.device->sync_epoch;
+    while (replay->table->defer && replay->deferred.count)
+        vacate(replay, &replay->slots[replay->deferred.items[--replay->deferred.count]]);
+}
+
+/* Follows every call of the policy. */
+SPECIALISED allocsim_status settle(struct replay *replay, allocsim_status answer,
+                                   struct allocsim_error *error)
+{
+    const struct device *device = replay->config.device;
+
+    if (__builtin_expect(device->sync_epoch != replay->deferred_epoch, false))
+        complete_deferred(replay);
+    if (__builtin_expect(answer != ALLOCSIM_OK || device->fault != ALLOCSIM_OK, false))
+        return policy_failure(replay, answer, error);
+    return ALLOCSIM_OK;
+}
+
+static void count_failure(struct replay *replay)
+{
+    if (replay->totals.failures++ == 0)
+        replay->totals.first_failure = replay->position;
+}
+
+SPECIALISED void occupy(struct replay *replay, struct slot *slot)
+{
+    struct replay_totals *totals = &replay->totals;
+
+    slot->state = SLOT_LIVE;
+    totals->live += slot->requested;
+    totals->requested += slot->requested;
+    totals->allocated += slot->block.size;
+    totals->peak_live = size_max(totals->peak_live, totals->live);
+    totals->peak_requested = size_max(totals->peak_requested, totals->requested);
+    totals->peak_allocated = size_max(totals->peak_allocated, totals->allocated);
+}
+
+SPECIALISED allocsim_status do_alloc(struct replay *replay, const struct event *event, bool watched,
+                                     struct allocsim_error *error)
+{
+    struct allocsim_request *request = &replay->templates[event->traits];
+    struct slot *slot = &replay->slots[event->slot];
+    allocsim_status answer = ALLOCSIM_OK;
+
+    request->size = slot->requested = replay->trace->requests.items[event->index].size;
+    request->index = replay->requests_seen++;
+    slot->request = event->index;
+    slot->block = (struct allocsim_block){0};
+    if (request->size && request->alignment > replay->max_alignment) {
+        answer = ALLOCSIM_REFUSED;
+    } else if (request->size) {
+        replay->totals.operations++;
+        if (watched)
+            latency_begin(replay->config.sampler, replay->config.device);
+        answer = replay->table->alloc(replay->instance, request, &slot->block);
+        if (watched)
+            latency_end(replay->config.sampler, replay->config.device, LATENCY_ALLOC);
+    }
+    replay->refused = answer == ALLOCSIM_REFUSED;
+    TRY(settle(replay, replay->refused ? ALLOCSIM_OK : answer, error));
+    if (__builtin_expect(replay->refused, false)) {
+        count_failure(replay);
+        return ALLOCSIM_OK;
+    }
+    replay->totals.allocs += !(event->flags & EVENT_AT_START);
+    if (slot->requested)
+        occupy(replay, slot);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status do_defer(struct replay *replay, const struct event *event,
+                                struct allocsim_error *error)
+{
+    struct slot *slot = &replay->slots[event->slot];
+
+    if (slot->state != SLOT_LIVE)
+        return ALLOCSIM_OK;
+    slot->deferred_place = (uint32_t)replay->deferred.count;
+    TRY(ARRAY_PUSH(&replay->deferred, event->slot));
+    slot->state = SLOT_DEFERRED;
+    replay->totals.live -= slot->requested;
+    if (!replay->table->defer)
+        return ALLOCSIM_OK;
+    return settle(replay, replay->table->defer(replay->instance, &slot->block), error);
+}
+
+static void undefer(struct replay *replay, const struct slot *slot)
+{
+    uint32_t last = replay->deferred.items[--replay->deferred.count];
+
+    replay->deferred.items[slot->deferred_place] = last;
+    replay->slots[last].deferred_place = slot->deferred_place;
+}
+
+SPECIALISED allocsim_status do_free(struct replay *replay, uint32_t slot_number, uint32_t traits,
+                                    bool watched, struct allocsim_error *error)
+{
+    struct slot *slot = &replay->slots[slot_number];
+    uint64_t stream = replay->templates[traits].stream;
+
+    if (__builtin_expect(slot->state == SLOT_LIVE, true))
+        replay->totals.live -= slot->requested;
+    else if (slot->state == SLOT_DEFERRED)
+        undefer(replay, slot);
+    else
+        return ALLOCSIM_OK;
+    if (watched)
+        NOTIFY(replay, freeing, replay, slot_number, stream, error);
+    vacate(replay, slot);
+    replay->totals.operations++;
+    if (watched)
+        latency_begin(replay->config.sampler, replay->config.device);
+
+    allocsim_status answer = replay->table->free(replay->instance, &slot->block, stream);
+    if (watched)
+        latency_end(replay->config.sampler, replay->config.device, LATENCY_FREE);
+    return settle(replay, answer, error);
+}
+
+/* The program waits for all its work, so no deferred block has anything left to wait for. */
+static allocsim_status do_sync(struct replay *replay, struct allocsim_error *error)
+{
+    while (replay->deferred.count) {
+        uint32_t slot = replay->deferred.items[replay->deferred.count - 1];
+
+        TRY(do_free(replay, slot, replay->trace->requests.items[replay->slots[slot].request].traits,
+                    true, error));
+    }
+    device_program_sync(replay->config.device);
+    return settle(replay, ALLOCSIM_OK, error);
+}
+
+static allocsim_status do_rare_event(struct replay *replay, const struct event *event,
+                                     struct allocsim_error *error)
+{
+    if (event->kind == EVENT_DEFER)
+        return do_defer(replay, event, error);
+    if (event->kind == EVENT_SYNC)
+        return do_sync(replay, error);
+    if (event->kind == EVENT_TRIM && replay->table->trim)
+        return settle(replay, replay->table->trim(replay->instance), error);
+    return ALLOCSIM_OK;
+}
+
+SPECIALISED allocsim_status run_events(struct replay *replay, size_t end, bool watched,
+                                       struct allocsim_error *error)
+{
+    const struct event *events = replay->trace->events.items;
+    struct driver *driver = replay->config.device->driver;
+
+    for (size_t at = replay->position; at < end; replay->position = ++at) {
+        const struct event *event = &events[at];
+
+        driver->now = at;
+        if (watched)
+            NOTIFY(replay, before, replay, event, error);
+        if (event->kind == EVENT_ALLOC)
+            TRY(do_alloc(replay, event, watched, error));
+        else if (event->kind == EVENT_FREE)
+            TRY(do_free(replay, event->slot, event->traits, watched, error));
+        else
+            TRY(do_rare_event(replay, event, error));
+        if (watched)
+            NOTIFY(replay, after, replay, event, error);
+        if (__builtin_expect(replay->refused, false) && replay->config.stop_at_failure)
+            end = at + 1;
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status run_stretch(struct replay *replay, size_t end, struct allocsim_error *error)
+{
+    if (replay->config.observers || replay->config.sampler)
+        return run_events(replay, end, true, error);
+    return run_events(replay, end, false, error);
+}
+
+/* By convention, the message of a broken rule starts with the rule's name and a colon. */
+static allocsim_status note_rule(struct replay *replay, allocsim_status status,
+                                 const struct allocsim_error *error)
+{
+    if (status == ALLOCSIM_BROKEN_RULE)
+        snprintf(replay->broken_rule, sizeof replay->broken_rule, "%.*s",
+                 (int)strcspn(error->message, ":"), error->message);
+    return status;
+}
+
+static allocsim_status blame_event(struct replay *replay, allocsim_status status,
+                                   struct allocsim_error *error)
+{
+    const struct event *event = &replay->trace->events.items[replay->position];
+    const char *name = event_kind_name(event->kind);
+
+    note_rule(replay, status, error);
+    if (!event_has_request(event))
+        return error_context(error, status, "event %zu (%s)", replay->position + 1, name);
+    return error_context(error, status, "event %zu (%s %" PRIu64 ")", replay->position + 1, name,
+                         replay->trace->requests.items[event->index].id);
+}
+
+allocsim_status replay_run(struct replay *replay, size_t end, struct allocsim_error *error)
+{
+    enum {
+        EVENTS_PER_SIGN_OF_LIFE = 256
+    };
+
+    end = size_min(end, replay->trace->events.count);
+    while (replay->position < end && !(replay->config.stop_at_failure && replay->totals.failures)) {
+        allocsim_status status =
+            run_stretch(replay, size_min(end, replay->position + EVENTS_PER_SIGN_OF_LIFE), error);
+
+        if (status != ALLOCSIM_OK)
+            return blame_event(replay, status, error);
+        if (replay->config.progress)
+            *replay->config.progress = replay->position;
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status make_tables(struct replay *replay)
+{
+    const struct trace *trace = replay->trace;
+    size_t count = interner_count(&trace->traits);
+
+    replay->slots = calloc((size_t)trace->summary.slot_count + 1, sizeof *replay->slots);
+    replay->templates = calloc(count + 1, sizeof *replay->templates);
+    if (!replay->slots || !replay->templates)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct traits *traits = trace_traits(trace, i);
+
+        replay->templates[i] = (struct allocsim_request){
+            .alignment = size_max(traits->alignment, replay->config.device->driver->min_alignment),
+            .stream = traits->stream,
+            .pool = traits->pool,
+            .kind = traits->kind,
+            .dedicated = traits->dedicated,
+        };
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status let_plan(struct replay *replay, struct allocsim_error *error)
+{
+    struct allocsim_lifetime *lifetimes;
+
+    TRY(lifetimes_of(replay->trace, replay->config.device->driver->min_alignment, &lifetimes));
+
+    allocsim_status status =
+        replay->table->plan(replay->instance, lifetimes, replay->trace->requests.count, error);
+    free(lifetimes);
+    return status;
+}
+
+static allocsim_status create_policy(struct replay *replay, struct allocsim_error *error)
+{
+    struct allocsim_value values[POLICY_MAX_OPTIONS] = {0};
+    struct device *device = replay->config.device;
+
+    options_values(&replay->config.policy->options, values);
+
+    allocsim_status status =
+        replay->table->create(&device->public, values, &replay->instance, error);
+    replay->created = status == ALLOCSIM_OK;
+    if (status == ALLOCSIM_OK && replay->table->plan)
+        status = let_plan(replay, error);
+    if (device->fault != ALLOCSIM_OK)
+        return policy_failure(replay, status, error);
+    replay->deferred_epoch = device->sync_epoch;
+    return status;
+}
+
+allocsim_status replay_open(struct replay *replay, const struct replay_config *config,
+                            struct allocsim_error *error)
+{
+    const struct allocsim_policy *table = &config->policy->table;
+
+    *replay = (struct replay){
+        .config = *config,
+        .trace = &config->workload->trace,
+        .table = table,
+        .totals.first_failure = NO_FAILURE,
+        .max_alignment = table->max_alignment ? table->max_alignment : UINT64_MAX,
+    };
+    TRY(make_tables(replay));
+    NOTIFY(replay, open, replay, error);
+    if (config->observers) {
+        config->device->listener = relay_device_call;
+        config->device->listener_context = replay;
+    }
+    return note_rule(replay, create_policy(replay, error), error);
+}
+
+static allocsim_status tear_down(struct replay *replay, struct allocsim_error *error)
+{
+    NOTIFY(replay, finish, replay, error);
+    replay->created = false;
+    replay->table->destroy(replay->instance);
+    TRY(policy_failure(replay, ALLOCSIM_OK, error));
+    NOTIFY(replay, torn_down, replay, error);
+    return ALLOCSIM_OK;
+}
+
+allocsim_status replay_close(struct replay *replay, allocsim_status status,
+                             struct allocsim_error *error)
+{
+    if (status == ALLOCSIM_OK) {
+        status = note_rule(replay, tear_down(replay, error), error);
+        if (status == ALLOCSIM_BROKEN_RULE)
+            error_context(error, status, "at teardown");
+    }
+    replay->config.device->listener = NULL;
+    /* A policy that broke a rule may be corrupt, and a crash in destroy would hide the rule. */
+    if (replay->created && status != ALLOCSIM_BROKEN_RULE)
+        replay->table->destroy(replay->instance);
+    observers_close(replay->config.observers);
+    free(replay->slots);
+    free(replay->templates);
+    free(replay->deferred.items);
+    return status;
+}

@@ -1,0 +1,115 @@
+/*
+ * Replay: hand a trace's events to a policy, keep the byte counts, and tell the observers.
+ *
+ * Open it, run it as far as wanted, look at it, and close it.
+ */
+#ifndef SIM_REPLAY_H
+#define SIM_REPLAY_H
+
+#include "sim/devices/device.h"
+#include "sim/latency.h"
+#include "sim/policy.h"
+#include "sim/workload.h"
+
+#define NO_FAILURE SIZE_MAX
+
+enum slot_state {
+    SLOT_EMPTY, /* also a request that was refused, has 0 bytes, or was completed early */
+    SLOT_LIVE,
+    SLOT_DEFERRED
+};
+
+struct slot {
+    struct allocsim_block block;
+    uint64_t requested;
+    uint32_t request;        /* its index in the trace */
+    uint32_t deferred_place; /* in `deferred` */
+    enum slot_state state;
+};
+
+struct replay_totals {
+    uint64_t live, requested, allocated;
+    uint64_t peak_live, peak_requested, peak_allocated;
+    uint64_t allocs; /* granted, without the blocks live at the start */
+    uint64_t failures;
+    size_t first_failure; /* an event, or NO_FAILURE */
+    uint64_t operations;  /* calls of the policy's alloc and free */
+};
+
+struct replay;
+
+/* Watches a run. Any function may be NULL, and any failure ends the run. */
+struct observer {
+    /* Before the policy is created. */
+    allocsim_status (*open)(struct observer *self, struct replay *replay,
+                            struct allocsim_error *error);
+    /* Around every event. After an alloc, `replay->refused` and the event's slot hold the answer.
+     */
+    allocsim_status (*before)(struct observer *self, struct replay *replay,
+                              const struct event *event, struct allocsim_error *error);
+    allocsim_status (*after)(struct observer *self, struct replay *replay,
+                             const struct event *event, struct allocsim_error *error);
+    /* Just before the policy gets a block back through free, whichever event led to it. */
+    allocsim_status (*freeing)(struct observer *self, struct replay *replay, uint32_t slot,
+                               uint64_t stream, struct allocsim_error *error);
+    allocsim_status (*device_call)(struct observer *self, const struct device_call *call,
+                                   struct allocsim_error *error);
+    /* If all went well: before the policy is destroyed, and after. */
+    allocsim_status (*finish)(struct observer *self, struct replay *replay,
+                              struct allocsim_error *error);
+    allocsim_status (*torn_down)(struct observer *self, struct replay *replay,
+                                 struct allocsim_error *error);
+    /* Always, at the very end, even if `open` failed or was not reached. */
+    void (*close)(struct observer *self);
+
+    struct observer *next;
+};
+
+struct replay_config {
+    const struct workload *workload;
+    const struct policy *policy;
+    struct device *device; /* fresh, and closed by the caller after the replay */
+    struct observer *observers;
+    struct latency_sampler *sampler; /* or NULL */
+    bool stop_at_failure;
+    /* If not NULL, keeps changing while the run advances. Another process may watch it. */
+    volatile uint64_t *progress;
+};
+
+struct replay {
+    struct replay_config config;
+    const struct trace *trace;
+    const struct allocsim_policy *table;
+    void *instance;
+    bool created;
+
+    size_t position; /* the current event; between runs, the next */
+    bool refused;    /* the latest alloc was */
+    struct replay_totals totals;
+    char broken_rule[32]; /* its name, after ALLOCSIM_BROKEN_RULE */
+
+    struct slot *slots;
+    struct allocsim_request *templates; /* one for each of the trace's traits */
+    uint64_t max_alignment;
+    uint64_t requests_seen;
+    ARRAY(uint32_t) deferred; /* slots */
+    uint64_t deferred_epoch;  /* the device's sync_epoch when they were deferred */
+};
+
+/* Creates the policy, and lets an offline one plan. Close the replay even on failure. */
+allocsim_status replay_open(struct replay *replay, const struct replay_config *config,
+                            struct allocsim_error *error);
+
+/* Runs the events before `end` (SIZE_MAX for all). An error names the event. */
+allocsim_status replay_run(struct replay *replay, size_t end, struct allocsim_error *error);
+
+/* Destroys the policy. Pass the status so far; returns the final one. */
+allocsim_status replay_close(struct replay *replay, allocsim_status status,
+                             struct allocsim_error *error);
+
+/* Adds an observer to the end of a list. */
+void observers_append(struct observer **list, struct observer *observer);
+/* For a list that never reached replay_open. */
+void observers_close(struct observer *observer);
+
+#endif

@@ -1,0 +1,124 @@
+#include "sim/run.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "sim/check/checker.h"
+#include "sim/devices/open.h"
+
+/* A short trace is timed again and again, and the best pass counts: the first ones run cold. */
+enum {
+    MOST_TIMED_PASSES = 9,
+    ENOUGH_TIMING_NS = 30 * 1000 * 1000
+};
+
+struct pass {
+    struct observer *observers;
+    struct latency_sampler *sampler;
+    bool time_device;
+    struct run_result *result; /* filled in by the pass that has it */
+    double own_ns;             /* the time of the events, less that in the device */
+    uint64_t elapsed_ns;
+};
+
+static void take_result(const struct replay *replay, struct run_result *result)
+{
+    const struct device *device = replay->config.device;
+    const struct trace *trace = replay->trace;
+
+    result->replay = replay->totals;
+    result->device = device->totals;
+    result->driver_ns = device_driver_ns(device);
+    result->driver_measured = device->driver->real;
+    memcpy(result->device_model, device->driver->model, sizeof result->device_model);
+    if (replay->totals.failures)
+        result->first_failure_id =
+            trace->requests.items[trace->events.items[replay->totals.first_failure].index].id;
+}
+
+static allocsim_status time_events(struct replay *replay, struct pass *pass,
+                                   struct allocsim_error *error)
+{
+    const struct device_totals *totals = &replay->config.device->totals;
+    struct device_totals before = *totals;
+    uint64_t start = clock_ns();
+
+    TRY(replay_run(replay, SIZE_MAX, error));
+    pass->own_ns = (double)(clock_ns() - start) - (double)(totals->inside_ns - before.inside_ns);
+    /* Of the two clock readings around a device call, one falls outside what they measure. */
+    if (totals->timed_calls > before.timed_calls)
+        pass->own_ns -= (double)(totals->timed_calls - before.timed_calls) * clock_overhead_ns();
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status run_pass(const struct run_config *config, struct pass *pass,
+                                struct allocsim_error *error)
+{
+    struct replay_config setup = {
+        .workload = config->workload,
+        .policy = config->policy,
+        .observers = pass->observers,
+        .sampler = pass->sampler,
+        .stop_at_failure = config->stop_at_failure,
+        .progress = config->progress,
+    };
+    struct replay replay;
+    uint64_t start = clock_ns();
+    allocsim_status status = device_open(&config->device, &setup.device, error);
+
+    if (status != ALLOCSIM_OK) {
+        observers_close(pass->observers);
+        return status;
+    }
+    setup.device->timed = pass->time_device || setup.device->driver->real;
+    status = replay_open(&replay, &setup, error);
+    if (status == ALLOCSIM_OK)
+        status = time_events(&replay, pass, error);
+    if (pass->result)
+        take_result(&replay, pass->result);
+    status = replay_close(&replay, status, error);
+    if (pass->result)
+        memcpy(pass->result->broken_rule, replay.broken_rule, sizeof replay.broken_rule);
+    device_close(setup.device);
+    pass->elapsed_ns = clock_ns() - start;
+    return status;
+}
+
+static allocsim_status measure_policy(const struct run_config *config, struct run_result *result,
+                                      struct allocsim_error *error)
+{
+    struct latency_sampler sampler;
+    struct pass pass = {.time_device = true};
+    uint64_t spent_ns = 0;
+
+    for (int i = 0; i < MOST_TIMED_PASSES && spent_ns < ENOUGH_TIMING_NS; i++) {
+        TRY(run_pass(config, &pass, error));
+
+        double each = pass.own_ns > 0 ? pass.own_ns / (double)result->replay.operations : 0;
+        if (i == 0 || each < result->ns_per_op)
+            result->ns_per_op = each;
+        spent_ns += pass.elapsed_ns;
+    }
+    latency_sampler_init(&sampler, &result->latency, result->replay.operations);
+    pass.sampler = &sampler;
+    return run_pass(config, &pass, error);
+}
+
+allocsim_status run_execute(const struct run_config *config, struct run_result *result,
+                            struct allocsim_error *error)
+{
+    struct pass first = {.observers = config->observers, .result = result};
+    struct checker checker;
+
+    memset(result, 0, sizeof *result);
+    if (config->check) {
+        /* First in the list, so that the others see only answers that make sense. */
+        checker_init(&checker, config->thorough);
+        checker.observer.next = first.observers;
+        first.observers = &checker.observer;
+    }
+    TRY(run_pass(config, &first, error));
+    if (!config->timed || result->replay.operations == 0)
+        return ALLOCSIM_OK;
+    return measure_policy(config, result, error);
+}

@@ -1,0 +1,128 @@
+#include "sim/run_row.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "sim/devices/open.h"
+#include "sim/devices/profile.h"
+
+#ifdef __clang__
+#define COMPILER __VERSION__
+#else
+#define COMPILER "GCC " __VERSION__
+#endif
+
+static uint64_t hash_string(uint64_t hash, const char *string)
+{
+    return hash_bytes(hash, string, strlen(string));
+}
+
+static const char *device_name(const struct device_config *device)
+{
+    return device_is_real(device) ? device->name : "sim";
+}
+
+static uint64_t hash_device(uint64_t hash, const struct device_config *device)
+{
+    hash = hash_string(hash, device_name(device));
+    if (device_is_real(device))
+        hash = hash_word(hash, device->gpu);
+    else
+        hash = hash_word(hash, profile_hash(device->profile ? device->profile : &default_profile));
+    hash = hash_word(hash_word(hash, device->has_capacity), device->capacity);
+    hash = hash_word(hash, device->address_seed);
+    return hash_bytes(hash, device->refused_calls, device->refused_call_count * sizeof(uint64_t));
+}
+
+static void spell_hash(char text[HASH_TEXT_SIZE], uint64_t hash)
+{
+    snprintf(text, HASH_TEXT_SIZE, "%016" PRIx64, hash);
+}
+
+allocsim_status run_identify(struct run_identity *identity, const struct run_config *config,
+                             const char *trace_name, uint64_t trace_hash, const char *policy_text,
+                             struct allocsim_error *error)
+{
+    const struct policy *policy = config->policy;
+
+    *identity = (struct run_identity){.trace = trace_name, .policy = policy_text};
+    TRY(options_spell_out(&policy->options, identity->options, sizeof identity->options, error));
+
+    uint64_t key = hash_string(hash_string(trace_hash, policy->table.name), identity->options);
+    key = hash_word(hash_device(key, &config->device), config->stop_at_failure);
+    spell_hash(identity->trace_hash, trace_hash);
+    spell_hash(identity->pairing_key, key);
+    spell_hash(identity->key, hash_word(key, policy->plugin_hash));
+    if (policy->plugin_hash)
+        spell_hash(identity->plugin_hash, policy->plugin_hash);
+    return ALLOCSIM_OK;
+}
+
+static struct value text_or_null(const char *text)
+{
+    return value_if(text[0], value_text(text));
+}
+
+void run_row_fill(struct run_row *row, const struct run_identity *identity,
+                  const struct run_config *config, const struct run_result *result)
+{
+    const struct replay_totals *replay = &result->replay;
+    const struct device_totals *device = &result->device;
+    const struct trace_summary *summary = &config->workload->trace.summary;
+    bool timed = config->timed && replay->operations;
+
+    row->ignored = policy_describe_traits(summary->uses & ~config->policy->table.traits);
+
+    const struct named_value values[] = {
+        {"trace", value_text(identity->trace)},
+        {"policy", value_text(identity->policy)},
+        {"allocs", value_count(replay->allocs)},
+        {"failures", value_count(replay->failures)},
+        {"first_failure", value_if(replay->failures, value_count(result->first_failure_id))},
+        {"peak_live", value_bytes(replay->peak_live)},
+        {"peak_requested", value_bytes(replay->peak_requested)},
+        {"peak_allocated", value_bytes(replay->peak_allocated)},
+        {"peak_reserved", value_bytes(device->peak_reserved)},
+        {"peak_footprint", value_bytes(device->peak_footprint)},
+        {"device_allocs", value_count(device->allocs)},
+        {"device_frees", value_count(device->frees)},
+        {"syncs", value_count(device->syncs)},
+        {"fence_waits", value_count(device->fence_waits)},
+        {"page_moves", value_count(device->page_moves)},
+        {"ns_per_op", value_if(timed, value_real(result->ns_per_op))},
+        {"p50_ns", value_if(timed, value_nanoseconds(latency_quantile(&result->latency, 0.5)))},
+        {"p99_ns", value_if(timed, value_nanoseconds(latency_quantile(&result->latency, 0.99)))},
+        {"max_ns", value_if(timed, value_nanoseconds(result->latency.max_ns))},
+        {"driver_ns", value_nanoseconds(result->driver_ns)},
+        {"driver_time", value_text(result->driver_measured ? "measured" : "modelled")},
+        {"events", value_count(summary->events)},
+        {"offline", value_boolean(policy_is_offline(config->policy))},
+        {"approximate", value_boolean(!summary->complete)},
+        {"ignored", text_or_null(row->ignored.text)},
+        {"checked", value_boolean(config->check)},
+        {"policy_name", value_text(config->policy->table.name)},
+        {"options", value_text(identity->options)},
+        {"device", value_text(device_name(&config->device))},
+        {"device_model", value_text(result->device_model)},
+        {"capacity", value_if(config->device.has_capacity, value_bytes(config->device.capacity))},
+        {"trace_hash", value_text(identity->trace_hash)},
+        {"plugin_hash", text_or_null(identity->plugin_hash)},
+        {"key", value_text(identity->key)},
+        {"pairing_key", value_text(identity->pairing_key)},
+        {"build", value_text(ALLOCSIM_VERSION ", " COMPILER)},
+    };
+    _Static_assert(sizeof values <= sizeof row->values, "raise RUN_ROW_MAX_VALUES");
+
+    memcpy(row->values, values, sizeof values);
+    row->count = COUNT_OF(values);
+}
+
+const struct value *run_row_find(const struct run_row *row, const char *name)
+{
+    for (size_t i = 0; i < row->count; i++)
+        if (strcmp(row->values[i].name, name) == 0)
+            return &row->values[i].value;
+    return NULL;
+}

@@ -1,0 +1,41 @@
+/* A run as a row of named values: the keys of `replay --json`, and the columns of `runs`. */
+#ifndef SIM_RUN_ROW_H
+#define SIM_RUN_ROW_H
+
+#include "base/value.h"
+#include "sim/run.h"
+
+enum {
+    RUN_ROW_MAX_VALUES = 64,
+    HASH_TEXT_SIZE = 17
+};
+
+/* What tells one run from another. It is known before the run is made. */
+struct run_identity {
+    const char *trace;  /* the name given; borrowed */
+    const char *policy; /* as it was typed; borrowed */
+    char options[2 * POLICY_MAX_TEXT];
+    char trace_hash[HASH_TEXT_SIZE];
+    char plugin_hash[HASH_TEXT_SIZE]; /* empty for a built-in */
+    char key[HASH_TEXT_SIZE];
+    char pairing_key[HASH_TEXT_SIZE]; /* the key without the plug-in's hash */
+};
+
+allocsim_status run_identify(struct run_identity *identity, const struct run_config *config,
+                             const char *trace_name, uint64_t trace_hash, const char *policy_text,
+                             struct allocsim_error *error);
+
+/* It borrows text from itself and from what it was made of. */
+struct run_row {
+    struct named_value values[RUN_ROW_MAX_VALUES];
+    size_t count;
+    struct traits_text ignored;
+};
+
+void run_row_fill(struct run_row *row, const struct run_identity *identity,
+                  const struct run_config *config, const struct run_result *result);
+
+/* NULL if there is no such column. */
+const struct value *run_row_find(const struct run_row *row, const char *name);
+
+#endif
