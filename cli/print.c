@@ -1,0 +1,209 @@
+#include "cli/print.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/size.h"
+#include "cli/message.h"
+
+static char *printable_copy(const char *text)
+{
+    char *copy = strdup(text);
+
+    if (copy)
+        text_make_printable(copy);
+    return copy;
+}
+
+static allocsim_status print_json_value(struct value value)
+{
+    if (value.type == VALUE_TEXT)
+        return json_write_string(stdout, value.text);
+    if (value.type == VALUE_NULL || (value.type == VALUE_REAL && !isfinite(value.real)))
+        fputs("null", stdout);
+    else if (value.type == VALUE_BOOLEAN)
+        fputs(value.integer ? "true" : "false", stdout);
+    else if (value.type == VALUE_REAL)
+        printf("%.6g", value.real);
+    else
+        printf("%" PRIu64, value.integer);
+    return ALLOCSIM_OK;
+}
+
+allocsim_status print_json_members(const struct named_value *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            putchar(',');
+        TRY(json_write_string(stdout, values[i].name));
+        putchar(':');
+        TRY(print_json_value(values[i].value));
+    }
+    return ALLOCSIM_OK;
+}
+
+allocsim_status print_json(const struct named_value *values, size_t count)
+{
+    message_clear_progress();
+    putchar('{');
+    TRY(print_json_members(values, count));
+    puts("}");
+    return ALLOCSIM_OK;
+}
+
+static void spell_time(uint64_t ns, char *text, size_t size)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double time = (double)ns;
+    size_t unit = 0;
+
+    for (; time >= 1000 && unit + 1 < COUNT_OF(units); unit++)
+        time /= 1000;
+    snprintf(text, size, "%.*f %s", unit ? 1 : 0, time, units[unit]);
+}
+
+static char *spell(struct value value)
+{
+    char text[400] = "";
+
+    switch (value.type) {
+    case VALUE_NULL:
+        break;
+    case VALUE_TEXT:
+        return printable_copy(value.text);
+    case VALUE_BOOLEAN:
+        return strdup(value.integer ? "yes" : "no");
+    case VALUE_BYTES:
+        return strdup(size_format(value.integer).text);
+    case VALUE_COUNT:
+        snprintf(text, sizeof text, "%" PRIu64, value.integer);
+        break;
+    case VALUE_NANOSECONDS:
+        spell_time(value.integer, text, sizeof text);
+        break;
+    case VALUE_REAL:
+        snprintf(text, sizeof text, "%.3f", value.real);
+        break;
+    }
+    return strdup(text);
+}
+
+static allocsim_status add_cell(struct table *table, struct value value, bool right_aligned)
+{
+    TRY(ARRAY_RESERVE(&table->cells, 1));
+
+    char *text = spell(value);
+    if (!text)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    table->cells.items[table->cells.count++] = (struct cell){text, right_aligned};
+    return ALLOCSIM_OK;
+}
+
+allocsim_status table_add_row(struct table *table, const struct named_value *values, size_t count)
+{
+    if (table->column_count == 0)
+        for (size_t i = 0; i < count; i++)
+            TRY(add_cell(table, value_text(values[i].name), false));
+    table->column_count = count;
+    for (size_t i = 0; i < count; i++) {
+        bool is_number = values[i].value.type > VALUE_BOOLEAN;
+
+        TRY(add_cell(table, values[i].value, is_number));
+        table->cells.items[i].right_aligned |= is_number;
+    }
+    return ALLOCSIM_OK;
+}
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+
+    for (; *text; text++)
+        width += (*text & 0xc0) != 0x80;
+    return width;
+}
+
+static void print_row(const struct table *table, const struct cell *row, const size_t *widths)
+{
+    size_t owed = 0; /* blanks are printed only once something follows them */
+
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (widths[i] == 0)
+            continue;
+
+        size_t padding = widths[i] - width_of(row[i].text);
+        bool right = table->cells.items[i].right_aligned;
+        owed += right ? padding : 0;
+        if (row[i].text[0]) {
+            printf("%*s%s", (int)owed, "", row[i].text);
+            owed = 0;
+        }
+        owed += (right ? 0 : padding) + 2;
+    }
+    putchar('\n');
+}
+
+static allocsim_status print_table(const struct table *table, bool with_headings)
+{
+    size_t columns = table->column_count;
+    size_t *widths = calloc(columns, sizeof *widths);
+
+    if (!widths)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    for (size_t i = columns; i < table->cells.count; i++)
+        widths[i % columns] = size_max(widths[i % columns], width_of(table->cells.items[i].text));
+    for (size_t i = 0; i < columns; i++)
+        if (widths[i])
+            widths[i] = size_max(widths[i], width_of(table->cells.items[i].text));
+    message_clear_progress();
+    for (size_t i = with_headings ? 0 : columns; i < table->cells.count; i += columns)
+        print_row(table, &table->cells.items[i], widths);
+    free(widths);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status finish(struct table *table, allocsim_status status, bool with_headings)
+{
+    if (status == ALLOCSIM_OK && table->column_count)
+        status = print_table(table, with_headings);
+    for (size_t i = 0; i < table->cells.count; i++)
+        free(table->cells.items[i].text);
+    free(table->cells.items);
+    *table = (struct table){0};
+    return status;
+}
+
+allocsim_status table_finish(struct table *table, allocsim_status status)
+{
+    return finish(table, status, true);
+}
+
+allocsim_status print_list(const struct named_value *values, size_t count)
+{
+    struct table table = {0};
+    allocsim_status status = ALLOCSIM_OK;
+
+    for (size_t i = 0; i < count && status == ALLOCSIM_OK; i++) {
+        const struct named_value row[] = {{"", value_text(values[i].name)}, {"", values[i].value}};
+
+        if (values[i].value.type != VALUE_NULL)
+            status = table_add_row(&table, row, COUNT_OF(row));
+    }
+    if (status == ALLOCSIM_OK && table.column_count)
+        table.cells.items[1].right_aligned = false;
+    return finish(&table, status, false);
+}
+
+allocsim_status print_written(const char *path, uint64_t events, bool json)
+{
+    const struct named_value values[] = {{"trace", value_text(path)},
+                                         {"events", value_count(events)}};
+
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return ALLOCSIM_OK;
+    return (json ? print_json : print_list)(values, COUNT_OF(values));
+}

@@ -1,0 +1,26 @@
+/* The flags that describe a run, shared by the commands that make runs. */
+#ifndef CLI_RUN_FLAGS_H
+#define CLI_RUN_FLAGS_H
+
+#include "cli/flags.h"
+#include "sim/run.h"
+
+enum {
+    MOST_REFUSED_CALLS = 1024
+};
+
+struct run_flags {
+    struct run_config config; /* without its workload and policy */
+    struct flag_list policies;
+    uint64_t patience_ns;
+
+    struct flag_list refusals;
+    uint64_t refused_calls[MOST_REFUSED_CALLS];
+};
+
+/* Sets the defaults too. */
+void run_flags_add(struct flags *flags, struct run_flags *run);
+/* Call it after parsing. From then on `config` points into the structure. */
+allocsim_status run_flags_finish(struct run_flags *run, struct allocsim_error *error);
+
+#endif

@@ -1,0 +1,30 @@
+# Formatting and static checks. `make tidy FILES=a.c` checks a few files; results are remembered.
+
+CODE_FOLDERS := $(wildcard include base traces allocators sim analysis fuzz integrations cli \
+                           tests bench examples)
+FORMATTED := $(shell find $(CODE_FOLDERS) -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
+FILES ?= $(filter %.c,$(FORMATTED))
+SHELL_SCRIPTS = $(shell grep -rlE '^\#!.*(/| )(ba)?sh$$' .ci scripts $(CODE_FOLDERS))
+PYTHON_FILES = $(shell find $(CODE_FOLDERS) -name '*.py')
+
+.PHONY: lint format tidy
+lint: tidy ## check formatting, includes, C, shell and Python
+	clang-format --dry-run --Werror $(FORMATTED)
+	scripts/check-includes
+	shellcheck -x $(SHELL_SCRIPTS)
+	flake8 --max-line-length 100 $(PYTHON_FILES)
+	mypy --cache-dir $(BUILD)/mypy --ignore-missing-imports --disallow-untyped-defs \
+	    $(filter-out tests/%,$(PYTHON_FILES))
+
+format: ## format the C sources
+	@clang-format -i $(FORMATTED)
+
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(FILES))
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(TIDY_FLAGS) -MM -MP -MT $@ $< -MF $@.d
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+-include $(shell find $(BUILD)/tidy -name '*.d' 2>/dev/null)

@@ -1,0 +1,23 @@
+# Each tests/test_*.c is a cmocka program, and each tests/cli/test_*.sh drives the built program.
+
+UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/test_*.c))
+CLI_TESTS := $(wildcard tests/cli/test_*.sh)
+TEST_SUPPORT := $(call objects_of,$(wildcard tests/support/*.c))
+PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard examples/*.c tests/plugins/*.c))
+
+# `make test ONLY=caching` runs the tests with that word in their name.
+chosen = $(foreach test,$(1),$(if $(findstring $(or $(ONLY),test_),$(notdir $(test))),$(test)))
+
+.PHONY: test test-needs
+test-needs: $(PROGRAM) $(PLUGINS)
+test: test-needs $(call chosen,$(UNIT_TESTS)) ## run the tests
+	@BUILD=$(abspath $(BUILD)) tests/run $(call chosen,$(UNIT_TESTS) $(CLI_TESTS))
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(TEST_SUPPORT) $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(LINK) $(filter %.o,$^) $(LIBRARY) $(LIBRARIES) -lcmocka -o $@
+
+# A plug-in sees the public header and nothing else.
+$(PLUGINS): $(BUILD)/%.so: %.c include/allocsim.h | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@$(CC) -std=c17 -Iinclude $(WARNINGS) $(CFLAGS) -shared -fPIC $< -o $@
