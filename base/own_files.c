@@ -1,0 +1,33 @@
+#include "base/own_files.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/size.h"
+
+#ifndef CHECKOUT_FROM_BUILD
+#define CHECKOUT_FROM_BUILD ".."
+#endif
+
+allocsim_status own_file_find(const char *name, char path[PATH_MAX], struct allocsim_error *error)
+{
+    static const char *const places[] = {"../share/allocsim", "../lib/allocsim",
+                                         CHECKOUT_FROM_BUILD, "."};
+    char program[PATH_MAX], candidate[PATH_MAX];
+
+    if (!realpath("/proc/self/exe", program))
+        return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "cannot find the program: %s", strerror(errno));
+
+    const char *folder = dirname(program);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        int length = snprintf(candidate, sizeof candidate, "%s/%s/%s", folder, places[i], name);
+
+        if (length > 0 && length < PATH_MAX && realpath(candidate, path))
+            return ALLOCSIM_OK;
+    }
+    return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s is missing from the installation at %s", name,
+                folder);
+}
