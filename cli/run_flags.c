@@ -1,6 +1,8 @@
 #include "cli/run_flags.h"
 
 #include "base/clock.h"
+#include "sim/devices/open.h"
+#include "sim/devices/profile_file.h"
 
 void run_flags_add(struct flags *flags, struct run_flags *run)
 {
@@ -13,6 +15,8 @@ void run_flags_add(struct flags *flags, struct run_flags *run)
          .help = "sim (the default) or cuda");
     FLAG(flags, .name = "gpu", .value_name = "N", .integer = &device->gpu,
          .help = "which real GPU to run on");
+    FLAG(flags, .name = "profile", .value_name = "FILE", .text = &run->profile_path,
+         .help = "the simulated device's size and costs, from 'allocsim calibrate'");
     FLAG(flags, .name = "capacity", .value_name = "SIZE", .size = &device->capacity,
          .given = &device->has_capacity, .help = "the size of the device, such as 24GiB");
     FLAG(flags, .name = "check", .on = &run->config.check,
@@ -48,6 +52,22 @@ static int compare_calls(const void *a, const void *b)
     return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+static allocsim_status choose_device(struct run_flags *run, struct allocsim_error *error)
+{
+    struct device_config *device = &run->config.device;
+
+    TRY(device_settle_name(device, error));
+    if (device->gpu && !device_is_real(device))
+        return FAIL(error, ALLOCSIM_INVALID, "--gpu picks a real GPU, so it needs --device");
+    if (!run->profile_path)
+        return ALLOCSIM_OK;
+    if (device_is_real(device))
+        return FAIL(error, ALLOCSIM_INVALID, "--profile is for the simulated device, not for %s",
+                    device->name);
+    device->profile = &run->profile;
+    return profile_read(run->profile_path, &run->profile, error);
+}
+
 allocsim_status run_flags_finish(struct run_flags *run, struct allocsim_error *error)
 {
     struct device_config *device = &run->config.device;
@@ -57,5 +77,6 @@ allocsim_status run_flags_finish(struct run_flags *run, struct allocsim_error *e
                           "--refuse-call"));
     array_sort(run->refused_calls, device->refused_call_count, sizeof(uint64_t), compare_calls);
     device->refused_calls = run->refused_calls;
-    return ALLOCSIM_OK;
+    TRY(choose_device(run, error));
+    return device_probe(device, error);
 }

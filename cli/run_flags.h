@@ -3,6 +3,7 @@
 #define CLI_RUN_FLAGS_H
 
 #include "cli/flags.h"
+#include "sim/devices/profile.h"
 #include "sim/run.h"
 
 enum {
@@ -16,6 +17,8 @@ struct run_flags {
 
     struct flag_list refusals;
     uint64_t refused_calls[MOST_REFUSED_CALLS];
+    const char *profile_path;
+    struct profile profile;
 };
 
 /* Sets the defaults too. */

@@ -9,6 +9,7 @@
 #define SIM_DEVICES_DRIVER_H
 
 #include "base/error.h"
+#include "sim/devices/pattern.h"
 
 /* A segment or a reservation. */
 struct driver_memory {
@@ -83,6 +84,12 @@ struct driver_ops {
                               uint64_t offset, const void *bytes, size_t size);
     allocsim_status (*download)(struct driver *driver, const struct driver_memory *from,
                                 uint64_t offset, void *bytes, size_t size);
+
+    /* The work of pattern_fill and pattern_inspect, done by the device itself. May be NULL. */
+    allocsim_status (*fill)(struct driver *driver, const struct driver_memory *memory,
+                            const struct pattern *pattern);
+    allocsim_status (*inspect)(struct driver *driver, const struct driver_memory *memory,
+                               const struct pattern *pattern, uint64_t *damage);
 };
 
 #endif

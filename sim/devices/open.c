@@ -1,14 +1,17 @@
 #include "sim/devices/open.h"
 
 #include "base/size.h"
+#include "sim/devices/cuda/open.h"
 #include "sim/devices/simulated.h"
+#include "sim/workers.h"
 
-static const struct {
+static const struct named_driver {
     const char *name;
     allocsim_status (*open)(const struct device_config *config, struct driver **driver,
                             struct allocsim_error *error);
 } drivers[] = {
     {"sim", simulated_open},
+    {"cuda", cuda_open},
 };
 
 bool device_is_real(const struct device_config *config)
@@ -16,20 +19,62 @@ bool device_is_real(const struct device_config *config)
     return config->name && !text_is(text_of(config->name), "sim");
 }
 
-allocsim_status device_open(const struct device_config *config, struct device **device,
-                            struct allocsim_error *error)
+static allocsim_status find_driver(const struct device_config *config,
+                                   const struct named_driver **found, struct allocsim_error *error)
 {
     struct text name = text_of(config->name ? config->name : "sim");
-    struct driver *driver;
 
-    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-        if (text_is(name, drivers[i].name)) {
-            TRY(drivers[i].open(config, &driver, error));
-            return device_create(driver, config, device, error);
-        }
-    }
+    for (*found = drivers; *found < drivers + COUNT_OF(drivers); ++*found)
+        if (text_is(name, (*found)->name))
+            return ALLOCSIM_OK;
     error_set(error, "unknown device '%.*s'; the devices are", TEXT_SHOWN(name));
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
         error_append(error, "%s %s", i ? "," : "", drivers[i].name);
     return ALLOCSIM_INVALID;
+}
+
+allocsim_status device_settle_name(struct device_config *config, struct allocsim_error *error)
+{
+    const struct named_driver *found;
+
+    TRY(find_driver(config, &found, error));
+    config->name = found->name;
+    return ALLOCSIM_OK;
+}
+
+allocsim_status device_open(const struct device_config *config, struct device **device,
+                            struct allocsim_error *error)
+{
+    const struct named_driver *found;
+    struct driver *driver;
+
+    TRY(find_driver(config, &found, error));
+    TRY(found->open(config, &driver, error));
+    return device_create(driver, config, device, error);
+}
+
+static allocsim_status open_and_close(void *config, struct job *job)
+{
+    struct device *device;
+
+    TRY(device_open(config, &device, &job->error));
+    device_close(device);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status pass_on(void *config, const struct job *job, struct allocsim_error *error)
+{
+    (void)config;
+    *error = job->error;
+    /* No policy has run, so a crash here is the driver's. */
+    return job->status == ALLOCSIM_BROKEN_RULE ? ALLOCSIM_SYSTEM_ERROR : job->status;
+}
+
+allocsim_status device_probe(const struct device_config *config, struct allocsim_error *error)
+{
+    struct device_config copy = *config;
+    const struct workers one = {
+        .job_count = 1, .parallel = 1, .context = &copy, .work = open_and_close, .done = pass_on};
+
+    return device_is_real(config) ? workers_run(&one, error) : ALLOCSIM_OK;
 }

@@ -8,6 +8,12 @@
 allocsim_status device_open(const struct device_config *config, struct device **device,
                             struct allocsim_error *error);
 
+/* Gives the name its one spelling, or fails if no driver has it. */
+allocsim_status device_settle_name(struct device_config *config, struct allocsim_error *error);
+
+/* Opens a real device in a child process, so that a missing one is reported once, and early. */
+allocsim_status device_probe(const struct device_config *config, struct allocsim_error *error);
+
 /* False for the simulated device. Opens nothing. */
 bool device_is_real(const struct device_config *config);
 

@@ -8,12 +8,21 @@ enum cost {
     COST_ALLOC,
     COST_FREE,
     COST_CREATE,
-    COST_MAP,
-    COST_SET_ACCESS,
+    COST_MAP, /* with granting access */
     COST_UNMAP,
     COST_RELEASE,
     COST_COPY,
     COST_COUNT
+};
+
+/* Calls whose cost does not depend on a size. */
+enum fixed_cost {
+    COST_RESERVE,
+    COST_UNRESERVE,
+    COST_SYNCHRONIZE,
+    COST_FENCE_RECORD,
+    COST_FENCE_QUERY, /* also a wait: the model has no work to wait for */
+    FIXED_COST_COUNT
 };
 
 enum {
@@ -29,6 +38,7 @@ struct profile {
     char name[128];
     uint64_t total;
     uint64_t page_size;
+    double fixed_microseconds[FIXED_COST_COUNT];
     size_t row_count;                          /* at least 1 */
     struct profile_row rows[PROFILE_MAX_ROWS]; /* by ascending size */
 };

@@ -35,6 +35,22 @@ static allocsim_status charge(struct driver *driver, enum cost cost, uint64_t by
     return ALLOCSIM_OK;
 }
 
+static allocsim_status charge_fixed(struct driver *driver, enum fixed_cost cost)
+{
+    driver->modelled_ns += simulated_of(driver)->profile->fixed_microseconds[cost] * 1000;
+    return ALLOCSIM_OK;
+}
+
+/* A segment that shares a page costs what its page does, or little if the page stays anyway. */
+static allocsim_status charge_segment(struct driver *driver, enum cost cost, uint64_t size)
+{
+    uint64_t footprint = simulated_of(driver)->space.footprint;
+    bool pages_changed = footprint != driver->segment_footprint;
+
+    driver->segment_footprint = footprint;
+    return charge(driver, cost, pages_changed ? size_max(size, driver->page_size) : 0, 1);
+}
+
 static void simulated_close(struct driver *driver)
 {
     struct simulated *sim = simulated_of(driver);
@@ -59,7 +75,7 @@ static allocsim_status synchronize(struct driver *driver)
     struct simulated *sim = simulated_of(driver);
 
     forget_fences(sim, sim->fences.count);
-    return ALLOCSIM_OK;
+    return charge_fixed(driver, COST_SYNCHRONIZE);
 }
 
 static allocsim_status segment_alloc(struct driver *driver, uint64_t size, uint64_t alignment,
@@ -71,18 +87,16 @@ static allocsim_status segment_alloc(struct driver *driver, uint64_t size, uint6
     (void)kind;
     TRY(address_space_take(space, size, alignment, room, &taken));
     *memory = (struct driver_memory){taken.address, size, taken.size};
-    driver->segment_footprint = space->footprint;
-    return charge(driver, COST_ALLOC, size, 1);
+    return charge_segment(driver, COST_ALLOC, size);
 }
 
 static allocsim_status segment_free(struct driver *driver, const struct driver_memory *memory)
 {
-    struct address_space *space = &simulated_of(driver)->space;
+    struct simulated *sim = simulated_of(driver);
 
-    TRY(synchronize(driver));
-    TRY(address_space_give(space, (struct extent){memory->address, memory->native}));
-    driver->segment_footprint = space->footprint;
-    return charge(driver, COST_FREE, memory->size, 1);
+    forget_fences(sim, sim->fences.count);
+    TRY(address_space_give(&sim->space, (struct extent){memory->address, memory->native}));
+    return charge_segment(driver, COST_FREE, memory->size);
 }
 
 static allocsim_status reserve(struct driver *driver, uint64_t size, struct driver_memory *memory)
@@ -91,13 +105,14 @@ static allocsim_status reserve(struct driver *driver, uint64_t size, struct driv
 
     TRY(address_space_reserve(&simulated_of(driver)->space, size, &taken));
     *memory = (struct driver_memory){taken.address, size, taken.size};
-    return ALLOCSIM_OK;
+    return charge_fixed(driver, COST_RESERVE);
 }
 
 static allocsim_status unreserve(struct driver *driver, const struct driver_memory *memory)
 {
-    return address_space_unreserve(&simulated_of(driver)->space,
-                                   (struct extent){memory->address, memory->native});
+    TRY(address_space_unreserve(&simulated_of(driver)->space,
+                                (struct extent){memory->address, memory->native}));
+    return charge_fixed(driver, COST_UNRESERVE);
 }
 
 static allocsim_status create(struct driver *driver, struct allocsim_handles handles, uint64_t size)
@@ -115,8 +130,7 @@ static allocsim_status map(struct driver *driver, uint64_t address, struct alloc
                            uint64_t size)
 {
     (void)address;
-    TRY(charge(driver, COST_MAP, size, handles.count));
-    return charge(driver, COST_SET_ACCESS, size, handles.count);
+    return charge(driver, COST_MAP, size, handles.count);
 }
 
 static allocsim_status unmap(struct driver *driver, uint64_t address, uint64_t count, uint64_t size)
@@ -138,7 +152,8 @@ static allocsim_status fence_record(struct driver *driver, uint64_t fence, uint6
     (void)fence;
     if (half && is_overdue(sim, &sim->fences.items[half - 1]))
         forget_fences(sim, half);
-    return ARRAY_PUSH(&sim->fences, (struct fence){stream, driver->now});
+    TRY(ARRAY_PUSH(&sim->fences, (struct fence){stream, driver->now}));
+    return charge_fixed(driver, COST_FENCE_RECORD);
 }
 
 static allocsim_status fence_query(struct driver *driver, uint64_t fence, bool *passed)
@@ -152,7 +167,7 @@ static allocsim_status fence_query(struct driver *driver, uint64_t fence, bool *
 
         *passed = is_overdue(sim, pending) || (waited != MAP_NONE && fence <= waited);
     }
-    return ALLOCSIM_OK;
+    return charge_fixed(driver, COST_FENCE_QUERY);
 }
 
 static allocsim_status fence_wait(struct driver *driver, uint64_t fence)

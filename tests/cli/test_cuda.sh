@@ -1,0 +1,48 @@
+#!/bin/bash
+# --device cuda, on the stand-in driver.
+# shellcheck source=tests/cli/harness.sh
+. "$(dirname "$0")/harness.sh"
+
+on_stand_in() {
+    LD_LIBRARY_PATH=$BUILD/stand-in "$@"
+}
+
+small_trace() {
+    printf '%s\n' 'alloc 0 3MiB' 'alloc 1 100 stream=7' 'alloc 2 100' 'free 0' >small.trace
+}
+
+test_no_driver_is_one_line_for_any_number_of_runs() {
+    small_trace
+    mkdir broken
+    : >broken/libcuda.so.1
+    LD_LIBRARY_PATH=broken refuses 'no CUDA driver' \
+        allocsim replay small.trace small.trace --device cuda
+}
+
+test_no_gpu() {
+    small_trace
+    CUDA_VISIBLE_DEVICES='' refuses 'finds no GPU' on_stand_in allocsim replay small.trace --device cuda
+}
+
+test_a_run_is_measured() {
+    small_trace
+    exits 0 on_stand_in allocsim replay small.trace --device CUDA -p direct --check --json
+    equal "$(field device driver_time peak_reserved peak_footprint)" 'cuda measured 3145928 6291456'
+}
+
+test_gpu_by_index() {
+    small_trace
+    exits 0 on_stand_in allocsim replay small.trace --device cuda --gpu 1 -p direct --json
+    equal "$(field device_model)" 'Stand-in GPU 1'
+    refuses 'there is no GPU 2' on_stand_in allocsim replay small.trace --device cuda --gpu 2
+    refuses 'needs --device' allocsim replay small.trace --gpu 1
+    refuses 'the devices are sim, cuda' allocsim replay small.trace --device tpu
+}
+
+test_running_out_is_a_result() {
+    printf '%s\n' 'alloc 0 600MiB' 'alloc 1 600MiB' 'free 0' 'alloc 2 600MiB' >big.trace
+    exits 0 on_stand_in allocsim replay big.trace --device cuda -p direct --json
+    equal "$(field allocs failures first_failure)" '2 1 1'
+}
+
+run_tests

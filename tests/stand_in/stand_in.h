@@ -1,0 +1,56 @@
+/*
+ * A stand-in for libcuda and libcupti, so that the code above them is tested without a GPU.
+ *
+ * Device memory is host memory, and mappings are real ones, so data lands where it would on a GPU.
+ * It refuses what CUDA documents as invalid. It has two GPUs, and one thread at a time is inside.
+ */
+#ifndef TESTS_STAND_IN_STAND_IN_H
+#define TESTS_STAND_IN_STAND_IN_H
+
+#include "base/size.h"
+#include "sim/devices/cuda/api.h"
+
+#define STAND_IN_TOTAL GIB
+#define STAND_IN_PAGE (2 * MIB)
+#define STAND_IN_MAX_PITCH MIB
+
+/* A test may read and set these. */
+struct stand_in {
+    uint64_t objects; /* alive: allocations, handles, mappings, streams, events and so on */
+    uint64_t used;    /* bytes, on both GPUs */
+    uint64_t events_made;
+    uint64_t calls;
+    uint64_t failing_call; /* counting from 1. Calls that give something back never fail */
+    cu_result failure;
+    uint64_t skew; /* added to the addresses of large allocations */
+    cu_stream latest_stream;
+    bool capturing;
+};
+
+ALLOCSIM_EXPORT extern struct stand_in stand_in;
+
+#define DECLARE_FUNCTION(name, symbol, ...) ALLOCSIM_EXPORT cu_result symbol(__VA_ARGS__);
+CU_FUNCTIONS(DECLARE_FUNCTION)
+
+/* The rest is for the stand-in's own files. */
+
+#define MAY_FAIL()                                     \
+    do {                                               \
+        if (++stand_in.calls == stand_in.failing_call) \
+            return stand_in.failure;                   \
+    } while (0)
+
+#define DEMAND(condition)            \
+    do {                             \
+        if (!(condition))            \
+            return CU_INVALID_VALUE; \
+    } while (0)
+
+/* Zeroed, and counted in `objects`. */
+void *object_new(size_t size);
+cu_result object_delete(void *object);
+
+cu_result memory_alloc(cu_pointer *address, size_t size);
+cu_result memory_free(cu_pointer address);
+
+#endif
