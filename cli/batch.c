@@ -1,161 +1,263 @@
 #include "cli/batch.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "analysis/store.h"
 #include "base/output.h"
+#include "cli/input.h"
 #include "cli/message.h"
-#include "cli/run_table.h"
-#include "sim/devices/open.h"
 #include "sim/placements.h"
 #include "sim/workers.h"
 
 struct planned_run {
-    struct policy policy;
+    size_t variant;
     struct run_config config;
     struct run_identity identity;
+};
+
+/* What a worker hands back. */
+struct harvest {
     struct run_result result;
-    bool succeeded;
+    struct run_details details;
 };
 
 struct batch {
-    const struct batch_options *options;
+    const struct batch_order *order;
+    const struct sweep *sweep;
+    struct sweep_state *state;
+    struct batch_outcome *outcome;
     const char *trace_name;
-    struct planned_run *runs;
-    size_t count, finished;
+    struct trace trace;
+    struct workload workload;
+    ARRAY(struct planned_run) runs;
+    struct database database; /* opened once it exists, or a run is ready for it */
     struct output placements;
-    enum exit_status exit_status;
 };
+
+static bool wants_details(const struct sweep *sweep)
+{
+    return sweep->database && !sweep->totals_only;
+}
+
+static void report(struct batch *batch, allocsim_status status, const struct allocsim_error *error)
+{
+    batch->outcome->exit_status =
+        worse_exit(batch->outcome->exit_status, message_outcome(status, error));
+}
+
+/* For a failure that every other run would meet too. */
+static allocsim_status abandon_on(struct batch *batch, allocsim_status status,
+                                  const struct allocsim_error *error)
+{
+    if (status != ALLOCSIM_OK && !atomic_exchange(&batch->state->abandoned, true))
+        report(batch, status, error);
+    return status;
+}
 
 static allocsim_status make_run(void *context, struct job *job)
 {
     const struct batch *batch = context;
-    struct run_config config = batch->runs[job->number].config;
+    const struct planned_run *run = &batch->runs.items[job->number];
+    struct run_config config = run->config;
+    struct harvest *harvest = job->result;
     FILE *placements = batch->placements.file;
     struct placement_writer writer;
 
+    sweep_catch_signals(false);
     config.progress = &job->progress;
+    config.details = wants_details(batch->sweep) ? &harvest->details : NULL;
     if (placements) {
         placement_writer_init(&writer, placements);
         observers_append(&config.observers, &writer.observer);
     }
-    TRY(run_execute(&config, job->result, &job->error));
+    TRY(run_execute(&config, &harvest->result, &job->error));
     if (placements && (fflush(placements) != 0 || ferror(placements)))
         return FAIL(&job->error, ALLOCSIM_SYSTEM_ERROR, "cannot write %s", batch->placements.path);
     return ALLOCSIM_OK;
 }
 
+static void report_failed_run(struct batch *batch, const struct job *job)
+{
+    const struct planned_run *run = &batch->runs.items[job->number];
+    const struct harvest *harvest = job->result;
+    bool is_misconfigured = job->status == ALLOCSIM_INVALID || job->status == ALLOCSIM_UNSUPPORTED;
+    struct allocsim_error cause = job->error;
+
+    if (batch->state->signal)
+        return;
+    if (job->finished && harvest->result.stage == RUN_OPENING_DEVICE &&
+        job->status != ALLOCSIM_NO_HOST_MEMORY) {
+        abandon_on(batch, job->status, &cause);
+        return;
+    }
+    error_context(&cause, job->status, "%s", run->identity.policy);
+    if (harvest->result.stage != RUN_CREATING_POLICY || !is_misconfigured)
+        report(batch, error_context(&cause, job->status, "%s", batch->trace_name), &cause);
+    else if (!atomic_exchange(&batch->state->unusable[run->variant], true))
+        report(batch, job->status, &cause);
+}
+
+static allocsim_status store_run(struct batch *batch, const struct run_row *row,
+                                 const struct harvest *harvest, struct allocsim_error *error)
+{
+    struct finished_run run = {
+        .row = row,
+        .latency = &harvest->result.latency,
+        .details = wants_details(batch->sweep) ? &harvest->details : NULL,
+        .trace = &batch->workload.trace,
+    };
+
+    if (!batch->database.connection)
+        TRY(schema_open(&batch->database, batch->sweep->database, true, error));
+    return store_add(&batch->database, &run, error);
+}
+
+/* Ends the workers. Whoever stopped the sweep says why. */
+static allocsim_status go_on(const struct batch *batch)
+{
+    return sweep_is_stopped(batch->state) ? ALLOCSIM_REFUSED : ALLOCSIM_OK;
+}
+
 static allocsim_status take_run(void *context, const struct job *job, struct allocsim_error *error)
 {
     struct batch *batch = context;
-    struct planned_run *run = &batch->runs[job->number];
-    struct allocsim_error cause = job->error;
+    const struct planned_run *run = &batch->runs.items[job->number];
+    const struct harvest *harvest = job->result;
+    struct run_row *row = &batch->outcome->rows[run->variant];
 
-    (void)error;
-    batch->finished++;
-    run->succeeded = job->status == ALLOCSIM_OK;
-    if (run->succeeded)
-        run->result = *(const struct run_result *)job->result;
-    error_context(&cause, job->status, "%s: %s", batch->trace_name, run->identity.policy);
-    batch->exit_status = worse_exit(batch->exit_status, message_outcome(job->status, &cause));
-    if (run->succeeded && batch->options->must_fit && run->result.replay.failures)
-        batch->exit_status = worse_exit(batch->exit_status, EXIT_CHECK_FAILED);
-    return ALLOCSIM_OK;
+    if (job->status != ALLOCSIM_OK) {
+        report_failed_run(batch, job);
+        return go_on(batch);
+    }
+    run_row_fill(row, &run->identity, &run->config, &harvest->result);
+    if (batch->sweep->database)
+        TRY(abandon_on(batch, store_run(batch, row, harvest, error), error));
+    batch->state->runs_done++;
+    return go_on(batch);
 }
 
 static allocsim_status show_progress(void *context, const struct job *job,
                                      struct allocsim_error *error)
 {
     const struct batch *batch = context;
-    const struct planned_run *run = &batch->runs[job->number];
 
     (void)error;
-    message_progress("%zu of %zu runs done; %.30s at event %llu", batch->finished, batch->count,
-                     run->identity.policy, (unsigned long long)job->progress);
+    if (batch->order->progress_of)
+        message_progress("%zu of %zu runs done; %.30s at event %" PRIu64,
+                         (size_t)batch->state->runs_done, batch->order->progress_of,
+                         batch->runs.items[job->number].identity.policy, job->progress);
+    return go_on(batch);
+}
+
+/* Fills in the run's row, if the database has it. */
+static allocsim_status recall_run(struct batch *batch, const struct planned_run *run,
+                                  struct allocsim_error *error)
+{
+    const struct sweep *sweep = batch->sweep;
+    struct run_row *row = &batch->outcome->rows[run->variant];
+    struct store_needs needs = {.checked = run->config.check, .details = wants_details(sweep)};
+
+    if (!sweep->database || sweep->rerun || sweep->placements || access(sweep->database, F_OK) != 0)
+        return ALLOCSIM_OK;
+    if (!batch->database.connection)
+        TRY(schema_open(&batch->database, sweep->database, true, error));
+    run_row_fill(row, &run->identity, &run->config, &(struct run_result){0});
+    TRY(store_recall(&batch->database, row, needs, error));
+    batch->state->runs_recalled += row->count > 0;
+    batch->state->runs_done += row->count > 0;
     return ALLOCSIM_OK;
 }
 
-static allocsim_status plan_runs(struct batch *batch, const struct workload *workload,
-                                 struct allocsim_error *error)
+static allocsim_status plan_run(struct batch *batch, size_t number, uint64_t trace_hash,
+                                struct allocsim_error *error)
 {
-    const struct run_flags *flags = &batch->options->run;
-    uint64_t hash = trace_hash(workload->source);
+    const struct variant *variant = &batch->sweep->variants.items[number];
+    struct planned_run run = {.variant = number, .config = batch->sweep->run.config};
 
-    batch->count = flags->policies.count;
-    batch->runs = calloc(batch->count, sizeof *batch->runs);
-    if (!batch->runs)
-        return ALLOCSIM_NO_HOST_MEMORY;
-    for (size_t i = 0; i < batch->count; i++) {
-        struct planned_run *run = &batch->runs[i];
+    run.config.workload = &batch->workload;
+    run.config.policy = &variant->policy;
+    run.config.device.has_capacity = variant->has_capacity;
+    run.config.device.capacity = variant->capacity;
+    run.config.timed = true;
+    TRY(run_identify(&run.identity, &run.config, batch->trace_name, trace_hash,
+                     variant->policy_text, error));
+    TRY(abandon_on(batch, recall_run(batch, &run, error), error));
+    return batch->outcome->rows[number].count ? ALLOCSIM_OK : ARRAY_PUSH(&batch->runs, run);
+}
 
-        TRY(policy_parse(&run->policy, flags->policies.items[i], error));
-        run->config = flags->config;
-        run->config.workload = workload;
-        run->config.policy = &run->policy;
-        run->config.timed = true;
-        TRY(run_identify(&run->identity, &run->config, batch->trace_name, hash,
-                         flags->policies.items[i], error));
-    }
-    return ALLOCSIM_OK;
+static bool is_due(const struct batch *batch, size_t variant)
+{
+    return sweep_includes(batch->sweep, batch->order->trace, variant) &&
+           !batch->state->unusable[variant];
 }
 
 static allocsim_status make_runs(struct batch *batch, struct allocsim_error *error)
 {
-    const struct batch_options *options = batch->options;
     struct workers workers = {
-        .job_count = batch->count,
-        .parallel = device_is_real(&options->run.config.device) ? 1 : options->jobs,
-        .result_size = sizeof(struct run_result),
-        .patience_ns = options->run.patience_ns,
+        .job_count = batch->runs.count,
+        .parallel = batch->order->jobs,
+        .sharers = &batch->state->traces_at_work,
+        .result_size = sizeof(struct harvest),
+        .patience_ns = batch->sweep->run.patience_ns,
         .context = batch,
         .work = make_run,
         .done = take_run,
         .tick = show_progress,
     };
 
-    if (!options->placements)
+    if (!batch->sweep->placements)
         return workers_run(&workers, error);
-    TRY(output_open(&batch->placements, options->placements, error));
+    TRY(output_open(&batch->placements, batch->sweep->placements, error));
 
     allocsim_status status = workers_run(&workers, error);
-    if (status == ALLOCSIM_OK && !batch->runs[0].succeeded) {
+    if (status == ALLOCSIM_OK && batch->outcome->rows[0].count == 0) {
         output_close(&batch->placements, ALLOCSIM_INVALID, error);
         return ALLOCSIM_OK; /* the run's failure has been reported */
     }
     return output_close(&batch->placements, status, error);
 }
 
-static allocsim_status print_runs(const struct batch *batch)
+static allocsim_status read_and_run(struct batch *batch, struct allocsim_error *error)
 {
-    struct table table = {0};
-    allocsim_status status = ALLOCSIM_OK;
+    /* Until there is something to keep, a signal may as well end the process. */
+    sweep_catch_signals(false);
+    TRY(input_read(batch->trace_name, &batch->sweep->reading, &batch->trace, error));
+    TRY(error_context(error, workload_prepare(&batch->workload, &batch->trace, error), "%s",
+                      batch->trace_name));
 
-    for (size_t i = 0; i < batch->count && status == ALLOCSIM_OK; i++) {
-        const struct planned_run *run = &batch->runs[i];
-        struct run_row row;
-
-        if (!run->succeeded)
-            continue;
-        run_row_fill(&row, &run->identity, &run->config, &run->result);
-        status =
-            batch->options->json ? print_json(row.values, row.count) : run_table_add(&table, &row);
-    }
-    if (status == ALLOCSIM_OK && table.cells.count)
-        status = print_list(&(struct named_value){"trace:", value_text(batch->trace_name)}, 1);
-    return table_finish(&table, status);
+    uint64_t hash = trace_hash(&batch->trace);
+    sweep_catch_signals(true);
+    for (size_t i = 0; i < batch->sweep->variants.count; i++)
+        if (is_due(batch, i))
+            TRY(plan_run(batch, i, hash, error));
+    return make_runs(batch, error);
 }
 
-enum exit_status batch_run(const struct batch_options *options, const char *trace_name,
-                           const struct workload *workload)
+void batch_run(const struct batch_order *order, struct batch_outcome *outcome)
 {
-    struct batch batch = {.options = options, .trace_name = trace_name};
     struct allocsim_error error = {""};
-    allocsim_status status = plan_runs(&batch, workload, &error);
+    struct batch batch = {
+        .order = order,
+        .sweep = order->sweep,
+        .state = order->state,
+        .outcome = outcome,
+        .trace_name = order->sweep->traces.items[order->trace],
+    };
+    bool has_work = false;
 
-    if (status == ALLOCSIM_OK)
-        status = make_runs(&batch, &error);
-    if (status == ALLOCSIM_OK)
-        status = print_runs(&batch);
-    free(batch.runs);
-    return worse_exit(batch.exit_status, message_outcome(status, &error));
+    for (size_t i = 0; i < order->sweep->variants.count; i++)
+        has_work |= is_due(&batch, i);
+    if (!has_work || sweep_is_stopped(batch.state))
+        return;
+
+    allocsim_status status = read_and_run(&batch, &error);
+    if (!sweep_is_stopped(batch.state))
+        report(&batch, status, &error);
+    database_close(&batch.database);
+    free(batch.runs.items);
+    workload_free(&batch.workload);
+    trace_free(&batch.trace);
 }

@@ -1,19 +1,25 @@
-/* All the runs of one trace: made in workers, then reported in the order asked for. */
+/* The runs of one trace: it is read once, and each run is made in a worker and stored as it ends.
+ */
 #ifndef CLI_BATCH_H
 #define CLI_BATCH_H
 
-#include "cli/run_flags.h"
+#include "cli/sweep.h"
+#include "sim/run_row.h"
 
-struct batch_options {
-    struct run_flags run;
-    const char *placements;
-    uint64_t jobs;
-    bool must_fit;
-    bool json;
+struct batch_order {
+    const struct sweep *sweep;
+    struct sweep_state *state;
+    size_t trace;
+    size_t jobs;        /* shared with the other traces at work */
+    size_t progress_of; /* the runs of the whole sweep; 0 if another process shows the progress */
 };
 
-/* A run that fails is reported, and the others go on. */
-enum exit_status batch_run(const struct batch_options *options, const char *trace_name,
-                           const struct workload *workload);
+struct batch_outcome {
+    enum exit_status exit_status;
+    struct run_row rows[]; /* by variant; empty for a run that failed or was not made */
+};
+
+/* Reports failures itself. `outcome` arrives zeroed. */
+void batch_run(const struct batch_order *order, struct batch_outcome *outcome);
 
 #endif

@@ -12,6 +12,14 @@ static struct value column(const struct run_row *row, const char *name)
     return value ? *value : NULL_VALUE;
 }
 
+/* A row recalled from a database has plain integers. */
+static struct value bytes(const struct run_row *row, const char *name)
+{
+    struct value value = column(row, name);
+
+    return value_if(value.type != VALUE_NULL, value_bytes(value.integer));
+}
+
 static const char *remarks_on(const struct run_row *row, struct allocsim_error *text)
 {
     struct value ignored = column(row, "ignored");
@@ -31,8 +39,8 @@ static const char *remarks_on(const struct run_row *row, struct allocsim_error *
 
 allocsim_status run_table_add(struct table *table, const struct run_row *row)
 {
-    struct value requested = column(row, "peak_requested");
-    struct value footprint = column(row, "peak_footprint");
+    struct value requested = bytes(row, "peak_requested");
+    struct value footprint = bytes(row, "peak_footprint");
     struct value per_op = column(row, "ns_per_op");
     bool has_ratio = requested.integer && !column(row, "failures").integer;
     struct allocsim_error remarks;
@@ -44,13 +52,15 @@ allocsim_status run_table_add(struct table *table, const struct run_row *row)
 
     const struct named_value cells[] = {
         {"policy", column(row, "policy")},
+        {"capacity", bytes(row, "capacity")},
         {"requested", requested},
         {"footprint", footprint},
         {"ratio", has_ratio ? value_real((double)footprint.integer / (double)requested.integer)
                             : NULL_VALUE},
+        {"fits in", bytes(row, "min_capacity")},
         {"device calls",
          value_count(column(row, "device_allocs").integer + column(row, "device_frees").integer)},
-        {driver_heading, column(row, "driver_ns")},
+        {driver_heading, value_nanoseconds(column(row, "driver_ns").integer)},
         {"policy/op", per_op},
         {"remarks", value_text(remarks_on(row, &remarks))},
     };

@@ -26,6 +26,7 @@ static void take_result(const struct replay *replay, struct run_result *result)
     const struct device *device = replay->config.device;
     const struct trace *trace = replay->trace;
 
+    result->stage = replay->created ? RUN_REPLAYING : RUN_CREATING_POLICY;
     result->replay = replay->totals;
     result->device = device->totals;
     result->driver_ns = device_driver_ns(device);
@@ -108,9 +109,25 @@ allocsim_status run_execute(const struct run_config *config, struct run_result *
                             struct allocsim_error *error)
 {
     struct pass first = {.observers = config->observers, .result = result};
+    struct run_details *details = config->details;
     struct checker checker;
+    struct timeline_recorder timeline;
+    struct map_recorder map;
 
     memset(result, 0, sizeof *result);
+    if (details) {
+        allocsim_status status = census_take(&config->workload->trace, &details->census);
+
+        if (status != ALLOCSIM_OK) {
+            observers_close(first.observers);
+            return status;
+        }
+        timeline_recorder_init(&timeline, &details->timeline);
+        map_recorder_init(&map, &details->map, details->census.peak_event);
+        map.observer.next = first.observers;
+        timeline.observer.next = &map.observer;
+        first.observers = &timeline.observer;
+    }
     if (config->check) {
         /* First in the list, so that the others see only answers that make sense. */
         checker_init(&checker, config->thorough);

@@ -2,7 +2,16 @@
 #ifndef SIM_RUN_H
 #define SIM_RUN_H
 
-#include "sim/replay.h"
+#include "sim/metrics/address_map.h"
+#include "sim/metrics/census.h"
+#include "sim/metrics/timeline.h"
+
+/* What plots need beyond the totals. Plain data, of one size whatever the trace. */
+struct run_details {
+    struct timeline timeline;
+    struct census census;
+    struct address_map map;
+};
 
 struct run_config {
     const struct workload *workload;
@@ -11,13 +20,22 @@ struct run_config {
     bool check;
     bool thorough; /* see checker_init */
     bool stop_at_failure;
-    bool timed;                 /* add the passes that measure the policy's own time */
-    struct observer *observers; /* more, for the first pass; the run closes them */
+    bool timed;                  /* add the passes that measure the policy's own time */
+    struct observer *observers;  /* more, for the first pass; the run closes them */
+    struct run_details *details; /* filled in, unless NULL */
     volatile uint64_t *progress;
+};
+
+/* How far a run got. A failure before RUN_REPLAYING would recur with any trace. */
+enum run_stage {
+    RUN_OPENING_DEVICE,
+    RUN_CREATING_POLICY,
+    RUN_REPLAYING
 };
 
 /* Plain data, so that it can cross from a worker process. */
 struct run_result {
+    enum run_stage stage;
     struct replay_totals replay;
     struct device_totals device; /* without the teardown */
     uint64_t first_failure_id;   /* if there are failures */

@@ -1,6 +1,7 @@
 #include "sim/run_row.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,6 +61,39 @@ allocsim_status run_identify(struct run_identity *identity, const struct run_con
     return ALLOCSIM_OK;
 }
 
+void run_row_clear(struct run_row *row)
+{
+    row->count = row->text_used = 0;
+}
+
+static const char *keep_text(struct run_row *row, const char *text)
+{
+    char *copy = row->text + row->text_used;
+    size_t room = size_min(sizeof row->text - row->text_used, PATH_MAX);
+
+    if (room == 0)
+        return "";
+    snprintf(copy, room, "%s", text);
+    text_make_printable(copy);
+    row->text_used += strlen(copy) + 1;
+    return copy;
+}
+
+void run_row_add(struct run_row *row, const char *name, struct value value)
+{
+    if (value.type == VALUE_TEXT)
+        value.text = keep_text(row, value.text);
+    if (row->count < RUN_ROW_MAX_VALUES)
+        row->values[row->count++] = (struct named_value){name, value};
+}
+
+void run_row_copy(struct run_row *to, const struct run_row *from)
+{
+    run_row_clear(to);
+    for (size_t i = 0; i < from->count; i++)
+        run_row_add(to, from->values[i].name, from->values[i].value);
+}
+
 static struct value text_or_null(const char *text)
 {
     return value_if(text[0], value_text(text));
@@ -72,8 +106,8 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
     const struct device_totals *device = &result->device;
     const struct trace_summary *summary = &config->workload->trace.summary;
     bool timed = config->timed && replay->operations;
-
-    row->ignored = policy_describe_traits(summary->uses & ~config->policy->table.traits);
+    struct traits_text ignored =
+        policy_describe_traits(summary->uses & ~config->policy->table.traits);
 
     const struct named_value values[] = {
         {"trace", value_text(identity->trace)},
@@ -100,7 +134,7 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
         {"events", value_count(summary->events)},
         {"offline", value_boolean(policy_is_offline(config->policy))},
         {"approximate", value_boolean(!summary->complete)},
-        {"ignored", text_or_null(row->ignored.text)},
+        {"ignored", text_or_null(ignored.text)},
         {"checked", value_boolean(config->check)},
         {"policy_name", value_text(config->policy->table.name)},
         {"options", value_text(identity->options)},
@@ -115,8 +149,9 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
     };
     _Static_assert(sizeof values <= sizeof row->values, "raise RUN_ROW_MAX_VALUES");
 
-    memcpy(row->values, values, sizeof values);
-    row->count = COUNT_OF(values);
+    run_row_clear(row);
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        run_row_add(row, values[i].name, values[i].value);
 }
 
 const struct value *run_row_find(const struct run_row *row, const char *name)

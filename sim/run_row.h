@@ -7,6 +7,7 @@
 
 enum {
     RUN_ROW_MAX_VALUES = 64,
+    RUN_ROW_TEXT_SIZE = 16 * 1024,
     HASH_TEXT_SIZE = 17
 };
 
@@ -25,12 +26,18 @@ allocsim_status run_identify(struct run_identity *identity, const struct run_con
                              const char *trace_name, uint64_t trace_hash, const char *policy_text,
                              struct allocsim_error *error);
 
-/* It borrows text from itself and from what it was made of. */
+/* It holds its own text, made printable, so copy it with run_row_copy. */
 struct run_row {
     struct named_value values[RUN_ROW_MAX_VALUES];
     size_t count;
-    struct traits_text ignored;
+    size_t text_used;
+    char text[RUN_ROW_TEXT_SIZE];
 };
+
+void run_row_clear(struct run_row *row);
+/* `name` is a string literal. Text longer than a path can be is cut. */
+void run_row_add(struct run_row *row, const char *name, struct value value);
+void run_row_copy(struct run_row *to, const struct run_row *from);
 
 void run_row_fill(struct run_row *row, const struct run_identity *identity,
                   const struct run_config *config, const struct run_result *result);

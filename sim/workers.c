@@ -32,7 +32,7 @@ struct worker {
 
 struct crew {
     const struct workers *setup;
-    size_t size, running, started;
+    size_t parallel, size, running, started;
     struct worker *workers;
     struct pollfd *lifelines; /* pipes that close when their worker ends */
 };
@@ -178,13 +178,20 @@ static allocsim_status await_news(struct crew *crew, struct allocsim_error *erro
                                        : ALLOCSIM_OK;
 }
 
+static bool may_start(const struct crew *crew)
+{
+    size_t sharers = crew->setup->sharers ? *crew->setup->sharers : 1;
+
+    return crew->started < crew->setup->job_count && crew->running * sharers < crew->parallel;
+}
+
 static allocsim_status run_jobs(struct crew *crew, struct allocsim_error *error)
 {
     for (size_t place = 0; place < crew->size; place++)
         crew->lifelines[place].fd = -1;
     while (crew->running || crew->started < crew->setup->job_count) {
         for (size_t place = 0; place < crew->size; place++)
-            if (!crew->workers[place].pid && crew->started < crew->setup->job_count)
+            if (!crew->workers[place].pid && may_start(crew))
                 TRY(start_job(crew, place, error));
         TRY(await_news(crew, error));
     }
@@ -195,6 +202,7 @@ allocsim_status workers_run(const struct workers *workers, struct allocsim_error
 {
     size_t parallel = workers->parallel ? workers->parallel : workers_core_count();
     struct crew crew = {.setup = workers,
+                        .parallel = parallel,
                         .size = size_max(1, size_min(parallel, workers->job_count))};
 
     crew.workers = calloc(crew.size, sizeof *crew.workers);

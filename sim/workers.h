@@ -18,6 +18,8 @@ struct job {
 struct workers {
     size_t job_count;
     size_t parallel; /* 0 for one on each core */
+    /* If not NULL, how many such crews split `parallel` just now. Another process may change it. */
+    const volatile size_t *sharers;
     size_t result_size;
     uint64_t patience_ns; /* 0 waits for ever */
     void *context;

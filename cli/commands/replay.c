@@ -1,10 +1,12 @@
-#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "allocators/registry.h"
+#include "analysis/schema.h"
 #include "base/output.h"
-#include "cli/batch.h"
 #include "cli/input.h"
 #include "cli/message.h"
+#include "cli/sweep.h"
 
 static void choose_standard_policies(struct flag_list *policies)
 {
@@ -15,69 +17,104 @@ static void choose_standard_policies(struct flag_list *policies)
     }
 }
 
-/* All that can be found wrong before the first trace is read. */
-static allocsim_status check_usage(struct batch_options *options, struct operands traces,
-                                   struct allocsim_error *error)
+/* Elsewhere --capacity is one size; here it is an axis of the sweep. */
+static void sweep_capacity(struct flags *flags, struct flag_list *capacities)
 {
-    struct flag_list *policies = &options->run.policies;
-    struct policy policy;
-
-    TRY(run_flags_finish(&options->run, error));
-    if (policies->count == 0)
-        choose_standard_policies(policies);
-    for (size_t i = 0; i < policies->count; i++)
-        TRY(policy_parse(&policy, policies->items[i], error));
-    if (!options->placements)
-        return ALLOCSIM_OK;
-    if (traces.count > 1 || policies->count > 1)
-        return FAIL(error, ALLOCSIM_INVALID, "--placements needs one trace and one -p POLICY");
-    return output_spare_input(options->placements, traces.items[0], error);
+    for (size_t i = 0; i < flags->count; i++)
+        if (strcmp(flags->items[i].name, "capacity") == 0)
+            flags->items[i] = (struct flag){
+                .name = "capacity",
+                .value_name = "SIZE",
+                .list = capacities,
+                .help = "the size of the device, such as 24GiB; repeat it to try several"};
 }
 
-static enum exit_status replay_trace(const char *path, const struct read_options *reading,
-                                     const struct batch_options *options)
+static allocsim_status parse_shard(struct sweep *sweep, const char *shard,
+                                   struct allocsim_error *error)
 {
-    struct allocsim_error error = {""};
-    struct trace trace;
-    struct workload workload = {0};
-    allocsim_status status = input_read(path, reading, &trace, &error);
+    struct text count = text_of(shard), index;
 
-    if (status == ALLOCSIM_OK)
-        status = error_context(&error, workload_prepare(&workload, &trace, &error), "%s", path);
+    if (!text_take_until(&count, '/', &index) ||
+        text_to_integer(text_trim(index), &sweep->shard, error) != ALLOCSIM_OK ||
+        text_to_integer(text_trim(count), &sweep->shard_count, error) != ALLOCSIM_OK ||
+        sweep->shard >= sweep->shard_count)
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "--shard: give I/N with I from 0 to N - 1, such as 0/4");
+    return ALLOCSIM_OK;
+}
 
-    enum exit_status result = status == ALLOCSIM_OK ? batch_run(options, path, &workload)
-                                                    : message_outcome(status, &error);
-    workload_free(&workload);
-    trace_free(&trace);
-    return result;
+static allocsim_status check_placements(const struct sweep *sweep, struct allocsim_error *error)
+{
+    if (sweep->traces.count > 1 || sweep->variants.count > 1)
+        return FAIL(error, ALLOCSIM_INVALID, "--placements needs one trace and one -p POLICY");
+    if (sweep->database && strcmp(sweep->database, sweep->placements) == 0)
+        return FAIL(error, ALLOCSIM_INVALID, "--placements and --db name the same file");
+    if (sweep->database)
+        TRY(output_spare_input(sweep->placements, sweep->database, error));
+    return output_spare_input(sweep->placements, sweep->traces.items[0], error);
+}
+
+/* A new one waits for its first run, except that even a shard with no runs leaves one to merge. */
+static allocsim_status check_database(const struct sweep *sweep, struct allocsim_error *error)
+{
+    struct database database;
+
+    for (size_t i = 0; i < sweep->traces.count; i++)
+        TRY(output_spare_input(sweep->database, sweep->traces.items[i], error));
+    if (access(sweep->database, F_OK) != 0 && sweep->shard_count == 1)
+        return ALLOCSIM_OK;
+
+    allocsim_status status = schema_open(&database, sweep->database, true, error);
+    database_close(&database);
+    return status;
+}
+
+/* All that can be found wrong before the first trace is read. */
+static allocsim_status prepare(struct sweep *sweep, const struct flag_list *capacities,
+                               const char *shard, struct allocsim_error *error)
+{
+    TRY(run_flags_finish(&sweep->run, error));
+    TRY(parse_shard(sweep, shard, error));
+    if (sweep->run.policies.count == 0)
+        choose_standard_policies(&sweep->run.policies);
+    TRY(variants_expand(&sweep->variants, &sweep->run.policies, capacities, error));
+    if (sweep->placements)
+        TRY(check_placements(sweep, error));
+    return sweep->database ? check_database(sweep, error) : ALLOCSIM_OK;
 }
 
 static enum exit_status run(const struct command *command, int argc, char **argv)
 {
-    struct batch_options options = {0};
-    struct read_options reading = {0};
+    struct sweep sweep = {0};
+    struct flag_list capacities = {0};
+    const char *shard = "0/1";
     struct allocsim_error error = {""};
     struct flags flags = {0};
 
-    run_flags_add(&flags, &options.run);
-    FLAG(&flags, .name = "must-fit", .on = &options.must_fit,
+    run_flags_add(&flags, &sweep.run);
+    sweep_capacity(&flags, &capacities);
+    FLAG(&flags, .name = "must-fit", .on = &sweep.must_fit,
          .help = "exit with status 1 if any request is refused");
-    FLAG(&flags, .name = "placements", .value_name = "CSV", .text = &options.placements,
+    FLAG(&flags, .name = "placements", .value_name = "CSV", .text = &sweep.placements,
          .help = "write id,segment,offset,size for each request");
-    FLAG(&flags, .name = "jobs", .letter = 'j', .value_name = "N", .integer = &options.jobs,
+    FLAG(&flags, .name = "db", .value_name = "FILE", .text = &sweep.database,
+         .help = "store the runs in this SQLite database, and skip those that it has");
+    FLAG(&flags, .name = "rerun", .on = &sweep.rerun,
+         .help = "make again, and replace, the runs that the database has");
+    FLAG(&flags, .name = "totals-only", .on = &sweep.totals_only,
+         .help = "store no timeline, address map or smallest capacity");
+    FLAG(&flags, .name = "jobs", .letter = 'j', .value_name = "N", .integer = &sweep.jobs,
          .help = "runs at a time (default: one on each core)");
-    input_add_flags(&flags, &reading);
-    flags_add_json(&flags, &options.json);
+    FLAG(&flags, .name = "shard", .value_name = "I/N", .text = &shard,
+         .help = "make only part I of N of the runs, counting from 0");
+    input_add_flags(&flags, &sweep.reading);
+    flags_add_json(&flags, &sweep.json);
+    sweep.traces = flags_parse(&flags, command, argc, argv, 1, SIZE_MAX);
 
-    struct operands traces = flags_parse(&flags, command, argc, argv, 1, SIZE_MAX);
-    enum exit_status result = message_outcome(check_usage(&options, traces, &error), &error);
-    if (result != EXIT_DONE)
-        return result;
-    for (size_t i = 0; i < traces.count; i++) {
-        if (i && !options.json)
-            putchar('\n');
-        result = worse_exit(result, replay_trace(traces.items[i], &reading, &options));
-    }
+    allocsim_status status = prepare(&sweep, &capacities, shard, &error);
+    enum exit_status result =
+        status == ALLOCSIM_OK ? sweep_run(&sweep) : message_outcome(status, &error);
+    variants_free(&sweep.variants);
     return result;
 }
 
@@ -85,6 +122,7 @@ const struct command replay_command = {
     .name = "replay",
     .operands = "TRACE...",
     .summary = "Run traces through policies and compare them",
-    .example = "replay snapshot.pickle -p caching -p caching:expandable_segments:True",
+    .example =
+        "replay snapshot.pickle -p caching -p 'caching:max_split_size_mb=64|128' --db runs.db",
     .run = run,
 };

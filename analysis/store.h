@@ -1,0 +1,40 @@
+/* Runs in a results database. Each is stored in one transaction, so it is there whole or not at
+ * all. */
+#ifndef ANALYSIS_STORE_H
+#define ANALYSIS_STORE_H
+
+#include "analysis/schema.h"
+#include "sim/run_row.h"
+
+struct finished_run {
+    const struct run_row *row;
+    const struct latency_histogram *latency;
+    const struct run_details *details; /* NULL stores the row and the latencies alone */
+    const struct trace *trace;         /* that the details refer to */
+};
+
+/* Replaces a run with the same key. */
+allocsim_status store_add(struct database *database, const struct finished_run *run,
+                          struct allocsim_error *error);
+
+/* What the stored run must have, beside its key, to stand for a new one. */
+struct store_needs {
+    bool checked, details, min_capacity;
+};
+
+/*
+ * Replaces the figures in `row` by those stored under its key. The names of the trace and the
+ * policy stay. If there is no such run, `row` is left with no values.
+ */
+allocsim_status store_recall(struct database *database, struct run_row *row,
+                             struct store_needs needs, struct allocsim_error *error);
+
+struct merge_counts {
+    uint64_t added, present;
+};
+
+/* Copies, in one transaction, the runs of the database at `path` whose keys are not yet there. */
+allocsim_status store_merge(struct database *database, const char *path,
+                            struct merge_counts *counts, struct allocsim_error *error);
+
+#endif

@@ -1,0 +1,4 @@
+# What analysis/embed.h compiles in.
+$(BUILD)/obj/analysis/schema.o: $(wildcard analysis/sql/*.sql)
+$(BUILD)/obj/analysis/plots.o: $(wildcard analysis/plots/*.gp)
+$(BUILD)/obj/analysis/report/html.o: analysis/report/style.css
