@@ -4,6 +4,9 @@
 
 static const struct allocsim_policy *const policies[] = {
     &direct_policy,
+    &block_policy,
+    &offset_policy,
+    &blob_policy,
 };
 
 const struct allocsim_policy *registry_at(size_t index)
