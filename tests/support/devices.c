@@ -1,0 +1,67 @@
+#include "tests/support/devices.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "sim/devices/open.h"
+
+struct device *open_device(struct device_config config)
+{
+    struct allocsim_error error = {""};
+    struct device *device;
+
+    assert_ok(device_open(&config, &device, &error), &error);
+    return device;
+}
+
+void close_device(struct device *device)
+{
+    assert_no_fault(device);
+    device_close(device);
+}
+
+struct allocsim_segment get_segment(struct device *device, uint64_t size)
+{
+    struct allocsim_segment segment;
+
+    assert_ok(CALL(device, segment_alloc, size, 1, 0, &segment), &device->fault_text);
+    return segment;
+}
+
+struct allocsim_segment get_reservation(struct device *device, uint64_t size)
+{
+    struct allocsim_segment segment;
+
+    assert_ok(CALL(device, reserve, size, &segment), &device->fault_text);
+    return segment;
+}
+
+struct allocsim_handles get_handles(struct device *device, uint64_t size, uint64_t count)
+{
+    struct allocsim_handles handles;
+
+    assert_ok(CALL(device, handles_create, size, count, &handles), &device->fault_text);
+    return handles;
+}
+
+allocsim_status try_segment(struct device *device, uint64_t size)
+{
+    struct allocsim_segment segment;
+
+    return CALL(device, segment_alloc, size, 1, 0, &segment);
+}
+
+struct stand_in *load_stand_in(void)
+{
+    const char *build = getenv("BUILD");
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/stand-in/libcuda.so.1", build ? build : "build");
+
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library)
+        test_failed("cannot load", path, __FILE__, __LINE__);
+    return dlsym(library, "stand_in");
+}

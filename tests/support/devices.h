@@ -1,0 +1,24 @@
+/* Short ways to a device's calls, for tests that play the policy themselves. */
+#ifndef TESTS_SUPPORT_DEVICES_H
+#define TESTS_SUPPORT_DEVICES_H
+
+#include "tests/support/testing.h"
+
+#define CALL(device, function, ...) (device)->public.ops->function(&(device)->public, __VA_ARGS__)
+#define assert_no_fault(device) assert_ok((device)->fault, &(device)->fault_text)
+
+struct device *open_device(struct device_config config);
+/* Also asserts that no fault was noted. */
+void close_device(struct device *device);
+
+/* These assert success. */
+struct allocsim_segment get_segment(struct device *device, uint64_t size);
+struct allocsim_segment get_reservation(struct device *device, uint64_t size);
+struct allocsim_handles get_handles(struct device *device, uint64_t size, uint64_t count);
+
+allocsim_status try_segment(struct device *device, uint64_t size);
+
+/* From now on, "libcuda.so.1" means the stand-in of tests/stand_in. Returns its variables. */
+struct stand_in *load_stand_in(void);
+
+#endif
