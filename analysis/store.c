@@ -129,15 +129,12 @@ allocsim_status store_merge(struct database *database, const char *path,
                             struct merge_counts *counts, struct allocsim_error *error)
 {
     struct allocsim_error ignored;
-    struct database source;
-    allocsim_status status = schema_open(&source, path, false, error);
 
-    database_close(&source);
-    TRY(status);
     TRY(database_run(database,
                      "ATTACH CASE WHEN ?1 GLOB '/*' THEN '' ELSE './' END || ?1 AS source",
                      VALUES(value_text(path)), error));
-    status = database_begin(database, error);
+
+    allocsim_status status = database_begin(database, error);
     if (status == ALLOCSIM_OK)
         status = database_end(database, copy_new_runs(database, counts, error), error);
 

@@ -33,7 +33,10 @@ struct merge_counts {
     uint64_t added, present;
 };
 
-/* Copies, in one transaction, the runs of the database at `path` whose keys are not yet there. */
+/*
+ * Copies, in one transaction, the runs whose keys are not yet there. schema_open must have accepted
+ * the database at `path`.
+ */
 allocsim_status store_merge(struct database *database, const char *path,
                             struct merge_counts *counts, struct allocsim_error *error);
 

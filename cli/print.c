@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/size.h"
+#include "base/value_text.h"
 #include "cli/message.h"
 
 static char *printable_copy(const char *text)
@@ -55,48 +56,12 @@ allocsim_status print_json(const struct named_value *values, size_t count)
     return ALLOCSIM_OK;
 }
 
-static void spell_time(uint64_t ns, char *text, size_t size)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    double time = (double)ns;
-    size_t unit = 0;
-
-    for (; time >= 1000 && unit + 1 < COUNT_OF(units); unit++)
-        time /= 1000;
-    snprintf(text, size, "%.*f %s", unit ? 1 : 0, time, units[unit]);
-}
-
-static char *spell(struct value value)
-{
-    char text[400] = "";
-
-    switch (value.type) {
-    case VALUE_NULL:
-        break;
-    case VALUE_TEXT:
-        return printable_copy(value.text);
-    case VALUE_BOOLEAN:
-        return strdup(value.integer ? "yes" : "no");
-    case VALUE_BYTES:
-        return strdup(size_format(value.integer).text);
-    case VALUE_COUNT:
-        snprintf(text, sizeof text, "%" PRIu64, value.integer);
-        break;
-    case VALUE_NANOSECONDS:
-        spell_time(value.integer, text, sizeof text);
-        break;
-    case VALUE_REAL:
-        snprintf(text, sizeof text, "%.3f", value.real);
-        break;
-    }
-    return strdup(text);
-}
-
 static allocsim_status add_cell(struct table *table, struct value value, bool right_aligned)
 {
     TRY(ARRAY_RESERVE(&table->cells, 1));
 
-    char *text = spell(value);
+    struct value_buffer buffer;
+    char *text = printable_copy(value_spell(value, &buffer));
     if (!text)
         return ALLOCSIM_NO_HOST_MEMORY;
     table->cells.items[table->cells.count++] = (struct cell){text, right_aligned};
@@ -110,7 +75,7 @@ allocsim_status table_add_row(struct table *table, const struct named_value *val
             TRY(add_cell(table, value_text(values[i].name), false));
     table->column_count = count;
     for (size_t i = 0; i < count; i++) {
-        bool is_number = values[i].value.type > VALUE_BOOLEAN;
+        bool is_number = value_is_number(values[i].value);
 
         TRY(add_cell(table, values[i].value, is_number));
         table->cells.items[i].right_aligned |= is_number;

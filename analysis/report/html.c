@@ -1,0 +1,116 @@
+#include "analysis/report/html.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "analysis/embed.h"
+#include "base/value_text.h"
+
+EMBED(style_css, "analysis/report/style.css");
+
+static void write_escaped(FILE *page, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("&<>\"'", *text))
+            fprintf(page, "&#%d;", *text);
+        else
+            putc((unsigned char)*text < ' ' ? '?' : *text, page);
+    }
+}
+
+void html_write(FILE *page, const char *markup, struct values values)
+{
+    struct value_buffer buffer;
+
+    for (size_t next = 0; *markup; markup++) {
+        if (*markup == '$' && next < values.count)
+            write_escaped(page, value_spell(values.items[next++], &buffer));
+        else
+            putc(*markup, page);
+    }
+}
+
+void html_begin(FILE *page, const char *title)
+{
+    html_write(page,
+               "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+               "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+               "<meta http-equiv=\"Content-Security-Policy\""
+               " content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n"
+               "<title>$</title>\n",
+               VALUES(value_text(title)));
+    fprintf(page, "<style>\n%s</style>\n</head>\n<body>\n", style_css);
+}
+
+void html_end(FILE *page)
+{
+    fputs("</body>\n</html>\n", page);
+}
+
+static bool holds_words(const struct named_value *cell)
+{
+    return strcmp(cell->name, "policy") == 0 || strcmp(cell->name, "remarks") == 0;
+}
+
+allocsim_status html_table_row(void *context, struct record row, struct allocsim_error *error)
+{
+    struct html_table *table = context;
+
+    (void)error;
+    if (table->rows++ == 0) {
+        fputs("<div class=\"scroll\"><table>\n<tr>", table->page);
+        for (size_t i = 0; i < row.count; i++)
+            html_write(table->page,
+                       holds_words(&row.values[i]) ? "<th class=\"words\">$</th>" : "<th>$</th>",
+                       VALUES(value_text(row.values[i].name)));
+        fputs("</tr>\n", table->page);
+    }
+    fputs("<tr>", table->page);
+    for (size_t i = 0; i < row.count; i++)
+        html_write(table->page,
+                   holds_words(&row.values[i]) ? "<td class=\"words\">$</td>" : "<td>$</td>",
+                   VALUES(row.values[i].value));
+    fputs("</tr>\n", table->page);
+    return ALLOCSIM_OK;
+}
+
+void html_table_end(const struct html_table *table)
+{
+    if (table->rows)
+        fputs("</table></div>\n", table->page);
+}
+
+static void copy_as_base64(FILE *page, FILE *file)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    for (;;) {
+        unsigned char bytes[3] = {0};
+        size_t count = fread(bytes, 1, sizeof bytes, file);
+        uint32_t bits = (uint32_t)bytes[0] << 16 | (uint32_t)bytes[1] << 8 | bytes[2];
+
+        if (count == 0)
+            return;
+        for (size_t i = 0; i < 4; i++)
+            putc(i <= count ? digits[bits >> (18 - 6 * i) & 63] : '=', page);
+    }
+}
+
+allocsim_status html_image(FILE *page, const char *path, const char *description,
+                           struct allocsim_error *error)
+{
+    const char *extension = strrchr(path, '.');
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: %s", path, strerror(errno));
+    html_write(page, "<img alt=\"$\" src=\"data:image/$;base64,",
+               VALUES(value_text(description),
+                      value_text(extension && strcmp(extension, ".png") == 0 ? "png" : "svg+xml")));
+    copy_as_base64(page, file);
+    fputs("\">", page);
+
+    bool failed = ferror(file);
+    fclose(file);
+    return failed ? FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: cannot read", path) : ALLOCSIM_OK;
+}

@@ -1,0 +1,15 @@
+# The bundled recordings through every policy, into results/.
+# Another makefile adds runs with a target that follows bench-samples and is listed in BENCH_RUNS.
+
+BENCH_DB := results/allocsim.db
+BENCH_TRACES = $(sort $(wildcard traces/samples/*.xz traces/samples/*.zst))
+
+.PHONY: bench bench-samples
+bench-samples: $(PROGRAM)
+	@rm -rf $(BENCH_DB) $(BENCH_DB)-journal results/plots
+	$(PROGRAM) replay --db $(BENCH_DB) $(BENCH_TRACES)
+
+.SECONDEXPANSION:
+bench: bench-samples $$(BENCH_RUNS) ## compare the policies on the samples, and write a report
+	@echo
+	$(PROGRAM) report $(BENCH_DB) -o results
