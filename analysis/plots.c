@@ -35,6 +35,7 @@ static const char *const formats[] = {"svg", "png"};
 struct studio {
     const struct plot_order *order;
     size_t done;
+    bool failed; /* then the rest are skipped: a killed worker would leave half a file */
 };
 
 /* Starts with "./" or "/", so that gnuplot takes it for neither an option nor a command. */
@@ -138,6 +139,8 @@ static allocsim_status draw(void *context, struct job *job)
     char script[PATH_MAX], path[PATH_MAX];
     struct output output;
 
+    if (((struct studio *)context)->failed)
+        return ALLOCSIM_OK;
     if (setenv("DB", order->database, true) || setenv("FORMAT", format, true) ||
         setenv("TRACE", figure->trace, true) || setenv("POLICY", figure->policy, true) ||
         setenv("TIME", figure->time ? figure->time : "", true))
@@ -156,9 +159,9 @@ static allocsim_status take_drawing(void *context, const struct job *job,
 {
     struct studio *studio = context;
 
-    if (job->status != ALLOCSIM_OK) {
+    if (job->status != ALLOCSIM_OK && !studio->failed) {
         *error = job->error;
-        return ALLOCSIM_SYSTEM_ERROR;
+        studio->failed = true;
     }
     if (studio->order->progress)
         studio->order->progress(++studio->done, studio->order->count * COUNT_OF(formats));
@@ -180,5 +183,6 @@ allocsim_status plots_draw(const struct plot_order *order, struct allocsim_error
     TRY(make_folders(order->folder, "plots", error));
     TRY(make_folders(order->folder, "gnuplot", error));
     TRY(write_scripts(order, error));
-    return workers_run(&workers, error);
+    TRY(workers_run(&workers, error));
+    return studio.failed ? ALLOCSIM_SYSTEM_ERROR : ALLOCSIM_OK;
 }

@@ -15,6 +15,7 @@ stats rows("SELECT hex(key), ".LABEL.", peak_footprint, iif(failures, ', out of 
             FROM ".chosen." ORDER BY peak_footprint DESC, label") \
     using (keys[$0 + 1] = strcol(1), names[$0 + 1] = strcol(2)." (".spell_bytes($3).strcol(4).")", 0) nooutput
 series(column, n) = rows("SELECT event, ".column." FROM timeline WHERE key = ".sql_text(keys[n]))
+dashes(n) = n > 3 && n < count ? n - 2 : 1
 fullest = sql_text(answer("SELECT hex(key) FROM ".chosen." ORDER BY rank LIMIT 1"))
 
 height = 420 + 19 * (count / 2 + 1)
@@ -33,4 +34,4 @@ set yrange [0:peak / unit * 1.04]
 plot rows("SELECT event, requested FROM timeline WHERE key = ".fullest) using 1:($2 / unit) \
          with filledcurves y=0 linecolor rgb GREY title "requested by the program", \
      for [n = 1:count] series("footprint", n) using 1:($2 / unit) with lines \
-         linewidth (n < count ? 2 : 1.2) linecolor rgb colour(n) dashtype (n > 3 && n < count ? n - 2 : 1) title names[n]
+         linewidth (n < count ? 2 : 1.2) linecolor rgb colour(n) dashtype dashes(n) title names[n]

@@ -26,7 +26,7 @@ set format x "%.0f"
 unset grid
 
 # Three shades keep neighbours apart.
-shade(is_block, rank) = !is_block ? 0xfbe3b0 : int(rank) % 3 == 0 ? 0x0072b2 : int(rank) % 3 == 1 ? 0x2b93ce : 0x56b4e9
+shade(is_block, rank) = is_block == 0 ? 0xfbe3b0 : int(rank) % 3 == 0 ? 0x0072b2 : int(rank) % 3 == 1 ? 0x2b93ce : 0x56b4e9
 plot rows("SELECT begin_event, end_event, position, position + size, is_block, rank \
            FROM address_map WHERE ".OF_RUN." ORDER BY is_block, rank") \
          using 1:($3 / unit):1:2:($3 / unit):($4 / unit):(shade($5, $6)) with boxxyerror \

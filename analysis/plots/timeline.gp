@@ -21,8 +21,8 @@ set key at screen 0.525, 0.92 center top horizontal maxrows 1 width 1
 set ylabel "memory (".unit_name(peak).")"
 set yrange [0:peak / unit * 1.04]
 set format x ""
-plot counts using 1:($2 / unit) with filledcurves y=0 linecolor rgb "#c5e3f6" title "requested", \
-     counts using 1:($5 / unit) with filledcurves y=0 linecolor rgb SKY title "at its least", \
+plot counts using 1:($2 / unit) with filledcurves y=0 linecolor rgb "#c5e3f6" title "requested (highest)", \
+     counts using 1:($5 / unit) with filledcurves y=0 linecolor rgb SKY title "requested (lowest)", \
      counts using 1:($3 / unit) with lines linecolor rgb BLUE title "allocated", \
      counts using 1:($4 / unit) with lines linewidth 2.5 linecolor rgb RED title "reserved"
 
