@@ -12,7 +12,7 @@ void run_flags_add(struct flags *flags, struct run_flags *run)
     FLAG(flags, .name = "policy", .letter = 'p', .value_name = "POLICY", .list = &run->policies,
          .help = "NAME, NAME:KEY=VALUE,... or ./plugin.so; see 'allocsim policies'");
     FLAG(flags, .name = "device", .value_name = "NAME", .text = &device->name,
-         .help = "sim (the default) or cuda");
+         .help = "sim (the default), cuda or vulkan");
     FLAG(flags, .name = "gpu", .value_name = "N", .integer = &device->gpu,
          .help = "which real GPU to run on");
     FLAG(flags, .name = "profile", .value_name = "FILE", .text = &run->profile_path,

@@ -17,17 +17,23 @@ static struct device *device_of(struct allocsim_device *public)
     return CONTAINER_OF(public, struct device, public);
 }
 
+/* It stands still while the listener works. */
+static uint64_t device_clock(const struct device *device)
+{
+    return clock_ns() - device->listening_ns;
+}
+
 static struct visit enter(struct allocsim_device *public)
 {
     struct device *device = device_of(public);
 
-    return (struct visit){device, device->timed ? clock_ns() : 0};
+    return (struct visit){device, device->timed ? device_clock(device) : 0};
 }
 
 static allocsim_status leave(struct visit visit, allocsim_status status)
 {
     if (visit.device->timed) {
-        visit.device->totals.inside_ns += clock_ns() - visit.start_ns;
+        visit.device->totals.inside_ns += device_clock(visit.device) - visit.start_ns;
         visit.device->totals.timed_calls++;
     }
     return status;
@@ -191,7 +197,15 @@ static allocsim_status buffer_bind(struct allocsim_device *public, uint64_t segm
 {
     struct visit visit = enter(public);
 
-    return leave(visit, segments_bind(visit.device, segment, offset, size, buffer));
+    return leave(visit, segments_bind(visit.device, segment, offset, size, true, buffer));
+}
+
+allocsim_status device_program_bind(struct device *device, uint64_t segment, uint64_t offset,
+                                    uint64_t size, uint64_t *buffer)
+{
+    struct visit visit = enter(&device->public);
+
+    return leave(visit, segments_bind(device, segment, offset, size, false, buffer));
 }
 
 static void buffer_destroy(struct allocsim_device *public, uint64_t buffer)

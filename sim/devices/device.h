@@ -99,6 +99,7 @@ struct device {
     bool timed;
     device_listener *listener;
     void *listener_context;
+    uint64_t listening_ns; /* on a real device, where it must not pass for driver time */
     uint64_t next_address; /* if not 0, what the next segment or reservation is said to have */
 
     struct map segments; /* from an ID to its struct device_segment */
@@ -130,5 +131,8 @@ void device_copy(struct device *device, uint64_t to_segment, uint64_t from_segme
 
 /* A synchronisation by the program. It is not counted against the policy. */
 void device_program_sync(struct device *device);
+/* A buffer that the program binds. The configured refusals pass it by. */
+allocsim_status device_program_bind(struct device *device, uint64_t segment, uint64_t offset,
+                                    uint64_t size, uint64_t *buffer);
 
 #endif

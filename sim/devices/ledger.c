@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/size.h"
 
 static allocsim_status note_fault(struct device *device, allocsim_status status,
@@ -54,7 +55,11 @@ void ledger_announce(struct device *device, struct device_call call)
 {
     if (!device->listener || device->fault != ALLOCSIM_OK)
         return;
+
+    uint64_t start = device->driver->real ? clock_ns() : 0;
     device->fault = device->listener(device->listener_context, &call, &device->fault_text);
+    if (device->driver->real)
+        device->listening_ns += clock_ns() - start;
 }
 
 void ledger_recount(struct device *device)

@@ -27,7 +27,7 @@ allocsim_status segments_reserve(struct device *device, uint64_t size,
                                  struct allocsim_segment *segment);
 allocsim_status segments_unreserve(struct device *device, uint64_t id);
 allocsim_status segments_bind(struct device *device, uint64_t id, uint64_t offset, uint64_t size,
-                              uint64_t *buffer);
+                              bool refusable, uint64_t *buffer);
 allocsim_status segments_unbind(struct device *device, uint64_t buffer);
 /* The segment, if it has the bytes [offset, offset + size); otherwise notes the misuse. */
 struct device_segment *segments_find_range(struct device *device, uint64_t id, uint64_t offset,

@@ -3,6 +3,7 @@
 #include "base/size.h"
 #include "sim/devices/cuda/open.h"
 #include "sim/devices/simulated.h"
+#include "sim/devices/vulkan/open.h"
 #include "sim/workers.h"
 
 static const struct named_driver {
@@ -12,6 +13,7 @@ static const struct named_driver {
 } drivers[] = {
     {"sim", simulated_open},
     {"cuda", cuda_open},
+    {"vulkan", vulkan_open},
 };
 
 bool device_is_real(const struct device_config *config)

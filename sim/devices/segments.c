@@ -179,7 +179,7 @@ allocsim_status segments_unreserve(struct device *device, uint64_t id)
 }
 
 allocsim_status segments_bind(struct device *device, uint64_t id, uint64_t offset, uint64_t size,
-                              uint64_t *buffer)
+                              bool refusable, uint64_t *buffer)
 {
     struct driver *driver = device->driver;
     struct device_segment *segment = segments_find_range(device, id, offset, size, "bound");
@@ -191,7 +191,8 @@ allocsim_status segments_bind(struct device *device, uint64_t id, uint64_t offse
     if (size == 0 || offset % driver->min_alignment)
         return ledger_misuse(device, "bound an empty or misaligned buffer at offset %" PRIu64,
                              offset);
-    TRY(ledger_admit(device));
+    if (refusable)
+        TRY(ledger_admit(device));
     TRY(pool_reserve(&device->buffer_nodes, 1));
 
     struct buffer *entry = pool_take(&device->buffer_nodes);

@@ -4,7 +4,8 @@
 #include "sim/devices/pattern.h"
 #include "tests/stand_in/stand_in.h"
 
-/* An event passes at a wait, at a synchronisation, or after this many later ones. */
+/* An event passes at a wait for it or a later one, at a synchronisation, or after this many later
+ * ones. */
 enum {
     EVENT_DELAY = 100
 };
@@ -77,7 +78,7 @@ cu_result cuEventQuery(cu_event event)
 cu_result cuEventSynchronize(cu_event event)
 {
     MAY_FAIL();
-    event->moment = 0;
+    finished = size_max(finished, event->moment);
     return CU_OK;
 }
 

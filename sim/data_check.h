@@ -1,0 +1,19 @@
+/*
+ * The data check: an observer that fills each block on a real device with a pattern of its own, and
+ * inspects it before the policy gets it back. It has no model, so it also sees what the driver
+ * does.
+ */
+#ifndef SIM_DATA_CHECK_H
+#define SIM_DATA_CHECK_H
+
+#include "sim/replay.h"
+
+struct data_check {
+    struct observer observer;
+    const struct replay *replay;
+    bool *filled; /* by slot */
+};
+
+void data_check_init(struct data_check *check);
+
+#endif
