@@ -94,9 +94,15 @@ static void report_failed_run(struct batch *batch, const struct job *job)
         return;
     }
     error_context(&cause, job->status, "%s", run->identity.policy);
-    if (harvest->result.stage != RUN_CREATING_POLICY || !is_misconfigured)
+    if (harvest->result.stage != RUN_CREATING_POLICY || !is_misconfigured) {
         report(batch, error_context(&cause, job->status, "%s", batch->trace_name), &cause);
-    else if (!atomic_exchange(&batch->state->unusable[run->variant], true))
+        return;
+    }
+    if (atomic_exchange(&batch->state->unusable[run->variant], true))
+        return;
+    if (batch->sweep->standard_policies && job->status == ALLOCSIM_UNSUPPORTED)
+        message("left out %s", cause.message);
+    else
         report(batch, job->status, &cause);
 }
 

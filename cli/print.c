@@ -112,6 +112,26 @@ static void print_row(const struct table *table, const struct cell *row, const s
     putchar('\n');
 }
 
+static void print_markdown_row(const struct table *table, const struct cell *row,
+                               const size_t *widths)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (widths[i] == 0)
+            continue;
+        fputs("| ", stdout);
+        for (const char *c = row[i].text; *c; c++)
+            printf(strchr("\\`*_[]<>|&~$@#", *c) ? "\\%c" : "%c", *c);
+        putchar(' ');
+    }
+    puts("|");
+    if (row != table->cells.items)
+        return;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (widths[i])
+            fputs(row[i].right_aligned ? "|--:" : "|---", stdout);
+    puts("|");
+}
+
 static allocsim_status print_table(const struct table *table, bool with_headings)
 {
     size_t columns = table->column_count;
@@ -126,7 +146,7 @@ static allocsim_status print_table(const struct table *table, bool with_headings
             widths[i] = size_max(widths[i], width_of(table->cells.items[i].text));
     message_clear_progress();
     for (size_t i = with_headings ? 0 : columns; i < table->cells.count; i += columns)
-        print_row(table, &table->cells.items[i], widths);
+        (table->markdown ? print_markdown_row : print_row)(table, &table->cells.items[i], widths);
     free(widths);
     return ALLOCSIM_OK;
 }

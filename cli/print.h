@@ -25,6 +25,7 @@ struct cell {
 
 /* Start from a zeroed table. */
 struct table {
+    bool markdown;
     size_t column_count;
     ARRAY(struct cell) cells;
 };

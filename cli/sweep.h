@@ -8,6 +8,7 @@
 struct sweep {
     struct operands traces;
     variant_array variants;
+    bool standard_policies; /* then one that the device cannot run is no error */
     struct read_options reading;
     struct run_flags run;
     uint64_t shard, shard_count;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "sim/check/checker.h"
 #include "sim/devices/open.h"
+#include "sim/guards.h"
 
 /* A short trace is timed again and again, and the best pass counts: the first ones run cold. */
 enum {
@@ -110,7 +110,7 @@ allocsim_status run_execute(const struct run_config *config, struct run_result *
 {
     struct pass first = {.observers = config->observers, .result = result};
     struct run_details *details = config->details;
-    struct checker checker;
+    struct guards guards;
     struct timeline_recorder timeline;
     struct map_recorder map;
 
@@ -128,12 +128,7 @@ allocsim_status run_execute(const struct run_config *config, struct run_result *
         timeline.observer.next = &map.observer;
         first.observers = &timeline.observer;
     }
-    if (config->check) {
-        /* First in the list, so that the others see only answers that make sense. */
-        checker_init(&checker, config->thorough);
-        checker.observer.next = first.observers;
-        first.observers = &checker.observer;
-    }
+    guards_prepend(&guards, config, &first.observers);
     TRY(run_pass(config, &first, error));
     if (!config->timed || result->replay.operations == 0)
         return ALLOCSIM_OK;

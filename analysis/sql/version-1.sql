@@ -19,6 +19,7 @@ CREATE TABLE runs (
     syncs INTEGER,
     fence_waits INTEGER,
     page_moves INTEGER,
+    buffer_binds INTEGER,
     ns_per_op REAL,
     p50_ns INTEGER,
     p99_ns INTEGER,

@@ -7,14 +7,20 @@
 #include "cli/input.h"
 #include "cli/message.h"
 #include "cli/sweep.h"
+#include "sim/devices/cuda/async_pool.h"
 
-static void choose_standard_policies(struct flag_list *policies)
+static void choose_standard_policies(struct sweep *sweep)
 {
+    struct flag_list *policies = &sweep->run.policies;
+
+    sweep->standard_policies = true;
     for (size_t i = 0; registry_at(i); i++) {
         policies->items[policies->count++] = registry_at(i)->name;
         if (registry_at(i) == registry_find(text_of("caching")))
             policies->items[policies->count++] = "caching:expandable_segments:True";
     }
+    if (strcmp(sweep->run.config.device.name, "cuda") == 0)
+        policies->items[policies->count++] = cuda_async_policy.name;
 }
 
 /* Elsewhere --capacity is one size; here it is an axis of the sweep. */
@@ -47,6 +53,8 @@ static allocsim_status check_placements(const struct sweep *sweep, struct allocs
 {
     if (sweep->traces.count > 1 || sweep->variants.count > 1)
         return FAIL(error, ALLOCSIM_INVALID, "--placements needs one trace and one -p POLICY");
+    if (!policy_has_placements(&sweep->variants.items[0].policy))
+        return FAIL(error, ALLOCSIM_INVALID, "%s has no placements", cuda_async_policy.name);
     if (sweep->database && strcmp(sweep->database, sweep->placements) == 0)
         return FAIL(error, ALLOCSIM_INVALID, "--placements and --db name the same file");
     if (sweep->database)
@@ -76,7 +84,7 @@ static allocsim_status prepare(struct sweep *sweep, const struct flag_list *capa
     TRY(run_flags_finish(&sweep->run, error));
     TRY(parse_shard(sweep, shard, error));
     if (sweep->run.policies.count == 0)
-        choose_standard_policies(&sweep->run.policies);
+        choose_standard_policies(sweep);
     TRY(variants_expand(&sweep->variants, &sweep->run.policies, capacities, error));
     if (sweep->placements)
         TRY(check_placements(sweep, error));

@@ -1,6 +1,7 @@
 #include "sim/metrics/timeline.h"
 
 #include "base/size.h"
+#include "sim/devices/cuda/async_pool.h"
 
 /* Holes are measured only at the points that this allowance pays for: O(1) an event. */
 enum {
@@ -28,7 +29,7 @@ static allocsim_status keep_point(struct timeline_recorder *recorder, const stru
     struct timeline_point *point = &recorder->point;
 
     recorder->credit += (int64_t)recorder->stride * STEPS_PER_EVENT + STEPS_PER_POINT;
-    if (recorder->credit > 0) {
+    if (recorder->credit > 0 && policy_has_placements(replay->config.policy)) {
         uint64_t steps;
 
         TRY(holes_measure(replay, &point->holes, &steps));
