@@ -1,12 +1,12 @@
 /*
- * Block: first fit with lazy merging, as the block and region allocators of Halide's Vulkan
- * runtime.
+ * Block: first fit with lazy merging, as in the allocators of Halide's Vulkan runtime.
  *
  * A request tries one block, the newest with enough free bytes in total, and then a new one. Halide
- * finds both block and range by walking lists; here trees give the same answers in O(log n).
+ * finds both block and region by walking lists; here indexes give the same answers in O(log n).
  * docs/policies.md has the rules, the quirks that are kept and the faults that are repaired.
  */
-#include "allocators/block/ranges.h"
+#include "allocators/block/regions.h"
+#include "allocators/block/roster.h"
 #include "allocators/registry.h"
 #include "base/size.h"
 
@@ -37,22 +37,27 @@ static const struct allocsim_option declared_options[OPTION_COUNT + 1] = {
     [NEAREST_MULTIPLE] = {"nearest_multiple", ALLOCSIM_OPTION_SIZE, "32", "0|5|32|48|1024",
                           "rounds the size of blocks, never of allocations"},
     [ON_FREE] = {"on_free", ALLOCSIM_OPTION_CHOICE, "release", "release|reclaim",
-                 "keep a freed range's buffer object for an exact fit, or destroy it"},
+                 "keep a freed region's buffer object for an exact fit, or destroy it"},
 };
 
-/* The blocks of one kind of memory, by age. Each weighs the largest request that may try it. */
+/* On each scale of its roster, a block weighs the largest such request that may try it. */
+enum scale {
+    FOR_ORDINARY,
+    FOR_DEDICATED
+};
+
 struct kind {
     struct tree_node node;
-    struct tree for_ordinary, for_dedicated;
+    struct roster blocks;
 };
 
 struct block {
-    struct ranges ranges;
+    struct regions regions;
     uint64_t size, used;
-    bool dedicated;       /* for life */
-    bool holds_dedicated; /* if anything */
     struct kind *kind;
-    struct tree_node for_ordinary, for_dedicated;
+    struct roster_seat seat;
+    bool dedicated;          /* for life */
+    bool holds_dedicated;    /* if anything */
     struct tree_node by_age; /* its key is the segment; it weighs 1 if trim has work here */
 };
 
@@ -61,7 +66,7 @@ struct block_pool {
     uint64_t options[OPTION_COUNT];
     struct tree kinds, blocks;
     uint64_t block_count, block_bytes;
-    struct pool kind_nodes, block_nodes, range_nodes;
+    struct pool kind_nodes, block_nodes, region_nodes;
     const char *why_refused;
 };
 
@@ -76,22 +81,14 @@ static uint64_t room_for_ordinary(const struct block *block)
                                                                        : block->size - block->used;
 }
 
-static uint64_t room_for_dedicated(const struct block *block)
-{
-    return block->used ? 0 : block->size;
-}
-
-static void reweigh(struct tree_node *node, uint64_t weight)
-{
-    if (node->weight != weight)
-        tree_set_weight(node, weight);
-}
-
 static void set_used(struct block *block, uint64_t used)
 {
+    struct roster *roster = &block->kind->blocks;
+
+    if (!block->used || !used)
+        roster_set_weight(roster, &block->seat, FOR_DEDICATED, used ? 0 : block->size);
     block->used = used;
-    reweigh(&block->for_ordinary, room_for_ordinary(block));
-    reweigh(&block->for_dedicated, room_for_dedicated(block));
+    roster_set_weight(roster, &block->seat, FOR_ORDINARY, room_for_ordinary(block));
 }
 
 static allocsim_status refuse(struct block_pool *pool, const char *why)
@@ -117,14 +114,10 @@ static allocsim_status find_kind(struct block_pool *pool, uint32_t number, struc
 
 static struct block *choose_block(const struct kind *kind, const struct allocsim_request *request)
 {
-    struct tree_node *node;
+    struct roster_seat *seat = roster_newest_weighing(
+        &kind->blocks, request->dedicated ? FOR_DEDICATED : FOR_ORDINARY, request->size);
 
-    if (request->dedicated) {
-        node = tree_last_weighing(&kind->for_dedicated, request->size);
-        return node ? CONTAINER_OF(node, struct block, for_dedicated) : NULL;
-    }
-    node = tree_last_weighing(&kind->for_ordinary, request->size);
-    return node ? CONTAINER_OF(node, struct block, for_ordinary) : NULL;
+    return seat ? CONTAINER_OF(seat, struct block, seat) : NULL;
 }
 
 /* The last two roundings follow the clamp, so the result can pass max_block_size. */
@@ -153,6 +146,8 @@ static allocsim_status add_block(struct block_pool *pool, struct kind *kind,
         return refuse(pool, "there are already max_block_count blocks");
     if (!size_new_block(options, request, &size))
         return refuse(pool, "the size of a new block does not fit in 64 bits");
+    TRY(pool_reserve(&pool->block_nodes, 1));
+    TRY(roster_reserve(&kind->blocks, pool->device));
 
     allocsim_status status = pool->device->ops->segment_alloc(
         pool->device, size, request->alignment, request->kind, &segment);
@@ -161,10 +156,10 @@ static allocsim_status add_block(struct block_pool *pool, struct kind *kind,
 
     struct block *block = *added = pool_take(&pool->block_nodes);
     *block = (struct block){.size = size, .dedicated = request->dedicated, .kind = kind};
-    ranges_start(&block->ranges, &pool->range_nodes, size);
+    regions_start(&block->regions, &pool->region_nodes, size);
     tree_insert(&pool->blocks, &block->by_age, segment.id, 1);
-    tree_insert(&kind->for_ordinary, &block->for_ordinary, segment.id, size);
-    tree_insert(&kind->for_dedicated, &block->for_dedicated, segment.id, size);
+    roster_join(&kind->blocks, &block->seat);
+    set_used(block, 0);
     pool->block_count++;
     pool->block_bytes += size;
     return ALLOCSIM_OK;
@@ -172,38 +167,37 @@ static allocsim_status add_block(struct block_pool *pool, struct kind *kind,
 
 static void remove_block(struct block_pool *pool, struct block *block)
 {
-    ranges_end(&block->ranges, &pool->range_nodes);
+    regions_end(&block->regions, &pool->region_nodes);
     pool->device->ops->segment_free(pool->device, block->by_age.key);
     tree_remove(&pool->blocks, &block->by_age);
-    tree_remove(&block->kind->for_ordinary, &block->for_ordinary);
-    tree_remove(&block->kind->for_dedicated, &block->for_dedicated);
+    roster_leave(&block->kind->blocks, &block->seat);
     pool->block_count--;
     pool->block_bytes -= block->size;
     pool_give(&pool->block_nodes, block);
 }
 
-static struct range *find_range(struct block_pool *pool, struct block *block, uint64_t size,
-                                uint64_t alignment)
+static struct region *find_region(struct block_pool *pool, struct block *block, uint64_t size,
+                                  uint64_t alignment)
 {
-    struct range *range = ranges_find(&block->ranges, size, alignment);
+    struct region *region = regions_find(&block->regions, size, alignment);
 
-    if (!range && ranges_merge(&block->ranges, &pool->range_nodes))
-        range = ranges_find(&block->ranges, size, alignment);
-    return range;
+    if (!region && regions_merge(&block->regions, &pool->region_nodes))
+        region = regions_find(&block->regions, size, alignment);
+    return region;
 }
 
-/* A buffer that the range has kept serves only an exact fit. */
+/* A buffer that the region has kept serves only an exact fit. */
 static allocsim_status bind_buffer(struct block_pool *pool, const struct block *block,
-                                   struct range *range, uint64_t size)
+                                   struct region *region, uint64_t size)
 {
     struct allocsim_device *device = pool->device;
 
-    if (!(device->capabilities & ALLOCSIM_CAN_BIND) || (range->buffer && range->size == size))
+    if (!(device->capabilities & ALLOCSIM_CAN_BIND) || (region->buffer && region->size == size))
         return ALLOCSIM_OK;
-    range_drop_buffer(range, device);
+    region_drop_buffer(region, device);
 
     allocsim_status status =
-        device->ops->buffer_bind(device, block->by_age.key, range->offset, size, &range->buffer);
+        device->ops->buffer_bind(device, block->by_age.key, region->offset, size, &region->buffer);
     return status == ALLOCSIM_REFUSED ? refuse(pool, "the device refused a buffer object") : status;
 }
 
@@ -217,43 +211,43 @@ static allocsim_status block_alloc(void *self, const struct allocsim_request *re
 
     if (!size_align(request->size, request->alignment, &size))
         return refuse(pool, "the aligned size does not fit in 64 bits");
-    TRY(pool_reserve(&pool->block_nodes, 2));
-    TRY(pool_reserve(&pool->range_nodes, 3));
+    TRY(pool_reserve(&pool->region_nodes, 3));
     TRY(find_kind(pool, request->kind, &kind));
 
     struct block *block = choose_block(kind, request);
     if (!block)
         TRY(add_block(pool, kind, request, &block));
 
-    struct range *range = find_range(pool, block, size, request->alignment);
-    if (!range) {
+    struct region *region = find_region(pool, block, size, request->alignment);
+    if (!region) {
         TRY(add_block(pool, kind, request, &block));
-        range = find_range(pool, block, size, request->alignment);
+        region = find_region(pool, block, size, request->alignment);
     }
-    if (!range)
+    if (!region)
         return refuse(pool, "the request is larger than max_block_size");
-    TRY(bind_buffer(pool, block, range, size));
-    range_take(range, &pool->range_nodes, size);
-    range->requested = request->size;
+    TRY(bind_buffer(pool, block, region, size));
+    region_take(region, &pool->region_nodes, size);
+    region->requested = request->size;
     block->holds_dedicated = request->dedicated;
     set_used(block, block->used + size);
-    *answer = (struct allocsim_block){block->by_age.key, range->offset, size, (uintptr_t)range,
-                                      range->buffer};
+    *answer = (struct allocsim_block){block->by_age.key, region->offset, size, (uintptr_t)region,
+                                      region->buffer};
     return ALLOCSIM_OK;
 }
 
 static allocsim_status block_free(void *self, const struct allocsim_block *freed, uint64_t stream)
 {
     struct block_pool *pool = self;
-    struct range *range = (struct range *)freed->token;
-    struct block *block = CONTAINER_OF(range->owner, struct block, ranges);
+    struct region *region = (struct region *)freed->token;
+    struct block *block = CONTAINER_OF(region->owner, struct block, regions);
 
     (void)stream;
     if (pool->options[ON_FREE] == RECLAIM)
-        range_drop_buffer(range, pool->device);
-    range_give_back(range);
-    set_used(block, block->used - range->size);
-    reweigh(&block->by_age, 1);
+        region_drop_buffer(region, pool->device);
+    region_give_back(region);
+    set_used(block, block->used - region->size);
+    if (!block->by_age.weight)
+        tree_set_weight(&block->by_age, 1);
     return ALLOCSIM_OK;
 }
 
@@ -265,7 +259,7 @@ static allocsim_status block_trim(void *self)
         struct block *block = block_by_age(node);
 
         if (block->used) {
-            ranges_merge(&block->ranges, &pool->range_nodes);
+            regions_merge(&block->regions, &pool->region_nodes);
             tree_set_weight(node, 0);
         } else {
             remove_block(pool, block);
@@ -281,14 +275,15 @@ static const char *block_check(void *self)
 
     TREE_FOR_EACH (node, &pool->blocks) {
         const struct block *block = block_by_age(node);
-        const char *broken = ranges_check(&block->ranges, block->size, block->used);
+        const struct roster *roster = &block->kind->blocks;
+        const char *broken = regions_check(&block->regions, block->size, block->used);
 
         if (broken)
             return broken;
-        if (block->for_ordinary.weight != room_for_ordinary(block) ||
-            block->for_dedicated.weight != room_for_dedicated(block))
+        if (roster_weight(roster, &block->seat, FOR_ORDINARY) != room_for_ordinary(block) ||
+            roster_weight(roster, &block->seat, FOR_DEDICATED) != (block->used ? 0 : block->size))
             return "a block is indexed under the wrong free bytes";
-        if (!node->weight && (!block->used || block->ranges.seams))
+        if (!node->weight && (!block->used || block->regions.seams))
             return "trim would miss a block that is empty or unmerged";
         count++;
         bytes += block->size;
@@ -303,14 +298,15 @@ static void block_walk(void *self, allocsim_piece_visitor *visit, void *context)
     const struct block_pool *pool = self;
 
     TREE_FOR_EACH (node, &pool->blocks) {
-        for (struct range *range = block_by_age(node)->ranges.first; range; range = range->next) {
-            bool busy = range->state == RANGE_BUSY;
+        for (struct region *region = block_by_age(node)->regions.first; region;
+             region = region->next) {
+            bool busy = region->state == REGION_BUSY;
 
             visit(context, &(struct allocsim_piece){
                                .segment = node->key,
-                               .offset = range->offset,
-                               .size = range->size,
-                               .requested_size = busy ? range->requested : 0,
+                               .offset = region->offset,
+                               .size = region->size,
+                               .requested_size = busy ? region->requested : 0,
                                .state = busy ? ALLOCSIM_PIECE_LIVE : ALLOCSIM_PIECE_FREE,
                            });
         }
@@ -344,7 +340,7 @@ static allocsim_status block_create(struct allocsim_device *device,
         pool->options[i] = options[i].integer;
     pool_init(&pool->kind_nodes, sizeof(struct kind), device);
     pool_init(&pool->block_nodes, sizeof(struct block), device);
-    pool_init(&pool->range_nodes, sizeof(struct range), device);
+    pool_init(&pool->region_nodes, sizeof(struct region), device);
     *self = pool;
     return ALLOCSIM_OK;
 }
@@ -355,9 +351,11 @@ static void block_destroy(void *self)
 
     while (pool->blocks.root)
         remove_block(pool, block_by_age(tree_last(&pool->blocks)));
+    TREE_FOR_EACH (node, &pool->kinds)
+        roster_free(&CONTAINER_OF(node, struct kind, node)->blocks, pool->device);
     pool_free(&pool->kind_nodes);
     pool_free(&pool->block_nodes);
-    pool_free(&pool->range_nodes);
+    pool_free(&pool->region_nodes);
     pool->device->ops->host_free(pool->device, pool);
 }
 
