@@ -22,6 +22,14 @@ static allocsim_status outcome(const struct database *database, int code,
     return ALLOCSIM_SYSTEM_ERROR;
 }
 
+/* SQLite's own handler backs off to 100 ms, several times as long as a run holds the lock. */
+static int wait_for_writer(void *unused, int tries)
+{
+    (void)unused;
+    sqlite3_sleep(1);
+    return tries < WAIT_FOR_WRITERS_MS;
+}
+
 allocsim_status database_open(struct database *database, const char *path, bool create,
                               struct allocsim_error *error)
 {
@@ -38,9 +46,8 @@ allocsim_status database_open(struct database *database, const char *path, bool 
                                SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), NULL);
     sqlite3_free(name);
     TRY(outcome(database, code, error));
-    sqlite3_busy_timeout(database->connection, WAIT_FOR_WRITERS_MS);
-    return database_script(database, "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF",
-                           error);
+    sqlite3_busy_handler(database->connection, wait_for_writer, NULL);
+    return database_script(database, "PRAGMA trusted_schema = OFF", error);
 }
 
 void database_close(struct database *database)

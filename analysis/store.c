@@ -42,7 +42,13 @@ static allocsim_status add_run(struct database *database, const struct finished_
     struct record record = {run->row->values, run->row->count};
     struct value key = record_value(record, "key");
 
-    TRY(database_run(database, "DELETE FROM runs WHERE key = ?", VALUES(key), error));
+    /* Not by cascade: enforcing foreign keys would slow every insertion. */
+    for (const char *const *table = schema_tables; *table; table++) {
+        char sql[64];
+
+        snprintf(sql, sizeof sql, "DELETE FROM %s WHERE key = ?", *table);
+        TRY(database_run(database, sql, VALUES(key), error));
+    }
     TRY(insert(database, "runs", record, error));
     TRY(store_latency(database, key, run->latency, error));
     return run->details ? store_details(database, key, run->details, run->trace, error)

@@ -13,3 +13,7 @@ bench-samples: $(PROGRAM)
 bench: bench-samples $$(BENCH_RUNS) ## compare the policies on the samples, and write a report
 	@echo
 	$(PROGRAM) report $(BENCH_DB) -o results
+
+.PHONY: bench-sweep
+bench-sweep: $(PROGRAM) ## time sweeps on one core and on two
+	@bench/sweep $(PROGRAM) $(BENCH_TRACES)

@@ -121,9 +121,8 @@ static void explain_end(const struct crew *crew, const struct worker *worker, in
         error_set(&job->error, "crash: the process exited with status %d", WEXITSTATUS(how));
 }
 
-/* Reports the job, unless `status` is a failure already. */
-static allocsim_status reap(struct crew *crew, size_t place, allocsim_status status,
-                            struct allocsim_error *error)
+/* Waits for the worker and vacates its place. The caller releases the job. */
+static struct job *reap(struct crew *crew, size_t place)
 {
     struct worker *worker = &crew->workers[place];
     int how = 0;
@@ -131,14 +130,35 @@ static allocsim_status reap(struct crew *crew, size_t place, allocsim_status sta
     while (waitpid(worker->pid, &how, 0) < 0 && errno == EINTR)
         continue;
     explain_end(crew, worker, how);
-    if (status == ALLOCSIM_OK)
-        status = crew->setup->done(crew->setup->context, worker->job, error);
-    munmap(worker->job, RESULT_OFFSET + crew->setup->result_size);
     close(crew->lifelines[place].fd);
     crew->lifelines[place].fd = -1;
     worker->pid = 0;
     crew->running--;
-    return status;
+    return worker->job;
+}
+
+static void release_job(const struct crew *crew, struct job *job)
+{
+    munmap(job, RESULT_OFFSET + crew->setup->result_size);
+}
+
+static bool may_start(const struct crew *crew)
+{
+    size_t sharers = crew->setup->sharers ? *crew->setup->sharers : 1;
+
+    return crew->started < crew->setup->job_count && crew->running * sharers < crew->parallel;
+}
+
+/* The next job starts first, so that no core idles while `done` waits for a disk. */
+static allocsim_status hand_in(struct crew *crew, size_t place, struct allocsim_error *error)
+{
+    struct job *job = reap(crew, place);
+    allocsim_status started =
+        crew->parallel > 1 && may_start(crew) ? start_job(crew, place, error) : ALLOCSIM_OK;
+    allocsim_status status = crew->setup->done(crew->setup->context, job, error);
+
+    release_job(crew, job);
+    return status == ALLOCSIM_OK ? started : status;
 }
 
 static void watch(const struct crew *crew, struct worker *worker)
@@ -167,7 +187,7 @@ static allocsim_status await_news(struct crew *crew, struct allocsim_error *erro
         if (!worker->pid)
             continue;
         if (ready > 0 && crew->lifelines[place].revents) {
-            TRY(reap(crew, place, ALLOCSIM_OK, error));
+            TRY(hand_in(crew, place, error));
             continue;
         }
         watch(crew, worker);
@@ -176,13 +196,6 @@ static allocsim_status await_news(struct crew *crew, struct allocsim_error *erro
     }
     return oldest && crew->setup->tick ? crew->setup->tick(crew->setup->context, oldest->job, error)
                                        : ALLOCSIM_OK;
-}
-
-static bool may_start(const struct crew *crew)
-{
-    size_t sharers = crew->setup->sharers ? *crew->setup->sharers : 1;
-
-    return crew->started < crew->setup->job_count && crew->running * sharers < crew->parallel;
 }
 
 static allocsim_status run_jobs(struct crew *crew, struct allocsim_error *error)
@@ -213,7 +226,7 @@ allocsim_status workers_run(const struct workers *workers, struct allocsim_error
     for (size_t place = 0; crew.running && place < crew.size; place++) {
         if (crew.workers[place].pid) {
             kill(crew.workers[place].pid, SIGKILL);
-            reap(&crew, place, status, error);
+            release_job(&crew, reap(&crew, place));
         }
     }
     free(crew.workers);

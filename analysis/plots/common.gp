@@ -61,7 +61,8 @@ WIDTH = 900
 canvas(height) = setting("FORMAT") eq "png" \
     ? sprintf("set terminal pngcairo noenhanced size %d,%d font 'sans,10' fontscale 1.5 linewidth 1.5 pointscale 1.5", \
               WIDTH * 3 / 2, height * 3 / 2) \
-    : sprintf("set terminal svg noenhanced size %d,%d font 'sans-serif,13' background 'white'", WIDTH, height)
+    : sprintf("set terminal svg noenhanced size %d,%d font 'sans-serif,13' background 'white'; \
+               set xlabel offset 0, 0.7; set ylabel offset 0.7, 0", WIDTH, height)
 # The share of the width that the longest label takes.
 label_room(source) = (24 + 7.2 * number("SELECT max(length(".LABEL.")) FROM ".source)) / WIDTH
 NOTHING = 'eval canvas(80); unset border; unset tics; unset grid; unset key; ' \

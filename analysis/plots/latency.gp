@@ -22,7 +22,7 @@ set label TRACE_NAME.": the policy’s own time for a call" at screen 0.5, 1 - 2
 set lmargin at screen label_room(chosen) + 0.01
 set rmargin at screen 0.96
 set tmargin at screen 1 - 72.0 / height
-set key at screen 0.5, 1 - 38.0 / height center top horizontal maxrows 1
+set key at screen 0.5, 1 - 38.0 / height center top vertical maxrows 1
 set xlabel "time without the driver’s (ns)"
 set logscale x
 set format x "%.0f"

@@ -18,7 +18,7 @@ set xrange [real(word(window, 1)):real(word(window, 2))]
 set yrange [0:top / unit]
 
 set label RUN_NAME at screen 0.525, 0.965 center
-set key at screen 0.525, 0.93 center top horizontal maxrows 1
+set key at screen 0.525, 0.93 center top vertical maxrows 1
 set xlabel "event".(coverage == 1 ? "" : \
     sprintf(" (only the largest blocks are drawn: %.0f%% of the bytes × events)", floor(100 * coverage)))
 set ylabel "address, without unused ranges (".unit_name(top).")"
@@ -32,4 +32,4 @@ plot rows("SELECT begin_event, end_event, position, position + size, is_block, r
          using 1:($3 / unit):1:2:($3 / unit):($4 / unit):(shade($5, $6)) with boxxyerror \
          linecolor rgb variable notitle, \
      keyentry with boxes linecolor rgb "#2b93ce" title "in a block", \
-     keyentry with boxes linecolor rgb "#fbe3b0" title "held but idle"
+     keyentry with boxes linecolor rgb "#fbe3b0" title coverage > 0.9 ? "held but idle" : "idle, or in a block not drawn"

@@ -17,7 +17,7 @@ set xrange [0:events]
 set tmargin at screen 0.84
 set bmargin at screen 0.32
 set label 1 RUN_NAME at screen 0.525, 0.96 center
-set key at screen 0.525, 0.92 center top horizontal maxrows 1 width 1
+set key at screen 0.525, 0.92 center top vertical maxrows 1 width -3
 set ylabel "memory (".unit_name(peak).")"
 set yrange [0:peak / unit * 1.04]
 set format x ""

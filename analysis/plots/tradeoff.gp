@@ -39,8 +39,9 @@ set ytics ("1" 1)
 set for [tic in (STATS_max_y < 1.3 ? "1.02 1.05 1.1 1.15 1.2 1.3" : STATS_max_y < 5 ? "1.1 1.25 1.5 2 3 4 5" \
                  : "1.5 2 3 5 10 20 50 100 1000")] ytics add (tic real(tic))
 set grid xtics
+marker = GPVAL_TERM eq "svg" ? 0.8 : 1.2
 shape(n) = int(word("7 5 9 13 11 15", (n - 1) % 6 + 1))
-plot for [once = 1:has_front] front with linespoints linecolor rgb "#888888" pointtype 6 pointsize 2.2 \
+plot for [once = 1:has_front] front with linespoints linecolor rgb "#888888" pointtype 6 pointsize 2.2 * marker \
          title "best trade-offs", \
      for [n = 1:count] "+" every ::0::0 using (times[n]):(overheads[n]) with points \
-         pointtype shape(n) pointsize 1.1 linecolor rgb colour(n) title names[n]
+         pointtype shape(n) pointsize 1.1 * marker linecolor rgb colour(n) title names[n]

@@ -29,10 +29,13 @@ static allocsim_status write_leader(void *context, struct record policy,
 
     (void)error;
     html_write(page->file,
-               "<p>$: <b>$</b>, at $ times the memory requested and $ an operation.</p>\n",
+               "<p>$: <b>$</b>, with $ times the memory requested, $ an operation and $ in the "
+               "driver ($).</p>\n",
                VALUES(record_value(policy, "title"), record_value(policy, "label"),
                       record_as(policy, "overhead", VALUE_REAL),
-                      record_as(policy, "ns_per_op", VALUE_NANOSECONDS)));
+                      record_as(policy, "ns_per_op", VALUE_NANOSECONDS),
+                      record_as(policy, "driver_ns", VALUE_NANOSECONDS),
+                      record_value(policy, "driver_time")));
     return ALLOCSIM_OK;
 }
 
@@ -54,7 +57,7 @@ static allocsim_status write_answer(struct page *page, struct allocsim_error *er
         "LIMIT 1)"
         " UNION ALL SELECT * FROM (SELECT 'Least policy time', * FROM best ORDER BY ns_per_op "
         "LIMIT 1)"
-        " UNION ALL SELECT * FROM (SELECT 'Least driver time (' || driver_time || ')', * FROM best"
+        " UNION ALL SELECT * FROM (SELECT 'Least driver time', * FROM best"
         "  ORDER BY driver_ns LIMIT 1)",
         NO_VALUES, write_leader, page, error));
     fputs("</div>\n", page->file);

@@ -69,14 +69,14 @@ static allocsim_status print_result(struct report *report, struct allocsim_error
 
 static enum exit_status run(const struct command *command, int argc, char **argv)
 {
-    struct report report = {.detailed_runs = 24};
+    struct report report = {.detailed_runs = 16};
     struct allocsim_error error = {""};
     struct flags flags = {0};
 
     FLAG(&flags, .name = "output", .letter = 'o', .value_name = "DIR", .text = &report.folder,
          .help = "the folder for index.html, plots/ and the scripts that drew them");
     FLAG(&flags, .name = "detail", .value_name = "N", .integer = &report.detailed_runs,
-         .help = "how many runs get a timeline and an address map (default 24)");
+         .help = "how many runs get a timeline and an address map (default 16)");
     flags_add_json(&flags, &report.json);
 
     struct operands operands = flags_parse(&flags, command, argc, argv, 1, 1);
