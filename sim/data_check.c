@@ -61,7 +61,9 @@ static allocsim_status inspect(struct data_check *check, uint32_t slot,
     check->filled[slot] = false;
     TRY(aim(check->replay, slot, &target, error));
     TRY(driver_outcome(
-        &target, pattern_inspect(target.driver, target.memory, &target.pattern, &damage), error));
+        &target,
+        target.driver->ops->inspect(target.driver, target.memory, &target.pattern, &damage),
+        error));
     if (damage != PATTERN_INTACT)
         return FAIL(error, ALLOCSIM_BROKEN_RULE,
                     "corrupted: byte %" PRIu64 " of block %" PRIu64 " changed while it was held",
@@ -89,8 +91,8 @@ static allocsim_status after_event(struct observer *self, struct replay *replay,
         return ALLOCSIM_OK;
     TRY(aim(replay, event->slot, &target, error));
     check_of(self)->filled[event->slot] = true;
-    return driver_outcome(&target, pattern_fill(target.driver, target.memory, &target.pattern),
-                          error);
+    return driver_outcome(
+        &target, target.driver->ops->fill(target.driver, target.memory, &target.pattern), error);
 }
 
 static allocsim_status on_freeing(struct observer *self, struct replay *replay, uint32_t slot,

@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "sim/data_check.h"
+#include "sim/devices/vulkan/state.h"
 #include "tests/support/devices.h"
 #include "tests/support/puppet.h"
 
@@ -185,6 +186,20 @@ static uint64_t exhaust(struct device *device)
     return granted;
 }
 
+TEST(vulkan_keeps_its_count_of_allocations)
+{
+    struct device *device = open_device(config);
+    struct vulkan *vulkan = vulkan_of(device->driver);
+    vulkan->most_allocations = vulkan->allocations + 2;
+    get_segment(device, 1);
+
+    uint64_t second = get_segment(device, 1).id;
+    assert_int_equal(try_segment(device, 1), ALLOCSIM_REFUSED);
+    CALL(device, segment_free, second);
+    get_segment(device, 1);
+    close_device(device);
+}
+
 TEST(running_out_is_a_refusal_and_closing_gives_all_back)
 {
     struct device *device = open_device(config);
@@ -229,33 +244,40 @@ static uint64_t damage_in(struct device *device, uint64_t segment, struct patter
 {
     uint64_t damage;
 
-    assert_ok(pattern_inspect(device->driver, memory_of(device, segment), &pattern, &damage),
-              &device->driver->error);
+    assert_ok(
+        device->driver->ops->inspect(device->driver, memory_of(device, segment), &pattern, &damage),
+        &device->driver->error);
     return damage;
 }
 
 TEST(a_pattern_covers_exactly_its_bytes)
 {
-    static const struct pattern patterns[] = {{0, 1, 1},    {3, 5, 2},
-                                              {7, 9, 3},    {8, 16, 4},
-                                              {5, 4099, 5}, {4101, 17 * MIB + 2, UINT64_MAX}};
+    static const struct pattern patterns[] = {
+        {0, 1, 1},
+        {3, 5, 2},
+        {7, 9, 3},
+        {8, 16, 4},
+        {5, 4099, 5},
+        {4101, 17 * MIB + 2, UINT64_MAX},
+        {128 * MIB - 21, 128 * MIB + 13, UINT32_MAX - 16 * MIB}};
     struct device *device = open_device(config);
 
     for (const struct pattern *each = patterns; each < patterns + COUNT_OF(patterns); each++) {
-        uint64_t size = each->end + 9, segment = get_segment(device, size).id;
+        uint64_t start = each->begin - size_min(each->begin, 9), size = each->end + 9 - start;
+        uint64_t segment = get_segment(device, start + size).id, last = each->end - 1;
         unsigned char *bytes = noise(size, each->seed);
 
-        upload(device, segment, 0, bytes, size);
-        assert_ok(pattern_fill(device->driver, memory_of(device, segment), each),
+        upload(device, segment, start, bytes, size);
+        assert_ok(device->driver->ops->fill(device->driver, memory_of(device, segment), each),
                   &device->driver->error);
         for (uint64_t at = each->begin; at < each->end; at++)
-            bytes[at] = pattern_byte(each->seed, at);
-        assert_holds(device, segment, 0, bytes, size);
+            bytes[at - start] = pattern_byte(each->seed, at);
+        assert_holds(device, segment, start, bytes, size);
         assert_int_equal(damage_in(device, segment, *each), PATTERN_INTACT);
 
-        upload(device, segment, each->end - 1, &(unsigned char){bytes[each->end - 1] ^ 0x80}, 1);
-        assert_int_equal(damage_in(device, segment, *each), each->end - 1);
-        upload(device, segment, each->begin, &(unsigned char){bytes[each->begin] ^ 1}, 1);
+        upload(device, segment, last, &(unsigned char){bytes[last - start] ^ 0x80}, 1);
+        assert_int_equal(damage_in(device, segment, *each), last);
+        upload(device, segment, each->begin, &(unsigned char){bytes[each->begin - start] ^ 1}, 1);
         assert_int_equal(damage_in(device, segment, *each), each->begin);
         free(bytes);
     }
@@ -332,10 +354,18 @@ int main(void)
         cmocka_unit_test(the_data_check_holds_a_deferred_block_until_a_synchronisation),
         cmocka_unit_test(the_data_check_alone_catches_a_bad_mapping),
     };
+    const struct CMUnitTest vulkan_tests[] = {
+        cmocka_unit_test(vulkan_keeps_its_count_of_allocations),
+    };
+    const char *chosen = getenv("TEST_DEVICE");
 
-    if (getenv("TEST_DEVICE"))
-        config.name = getenv("TEST_DEVICE");
+    if (chosen)
+        config.name = chosen;
     else
         load_stand_in();
-    return cmocka_run_group_tests(tests, NULL, NULL);
+
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    if (strcmp(config.name, "vulkan") == 0)
+        failed += cmocka_run_group_tests(vulkan_tests, NULL, NULL);
+    return failed;
 }

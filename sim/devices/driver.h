@@ -85,7 +85,7 @@ struct driver_ops {
     allocsim_status (*download)(struct driver *driver, const struct driver_memory *from,
                                 uint64_t offset, void *bytes, size_t size);
 
-    /* The work of pattern_fill and pattern_inspect, done by the device itself. May be NULL. */
+    /* Likewise. `damage` becomes the offset of the first byte that differs, or PATTERN_INTACT. */
     allocsim_status (*fill)(struct driver *driver, const struct driver_memory *memory,
                             const struct pattern *pattern);
     allocsim_status (*inspect)(struct driver *driver, const struct driver_memory *memory,

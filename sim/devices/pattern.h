@@ -25,14 +25,4 @@ static inline unsigned char pattern_byte(uint64_t seed, uint64_t offset)
     return (unsigned char)(pattern_word(seed, offset / 8) >> offset % 8 * 8);
 }
 
-struct driver;
-struct driver_memory;
-
-/* For a driver that holds data. Both wait for queued work first, and for their own. */
-allocsim_status pattern_fill(struct driver *driver, const struct driver_memory *memory,
-                             const struct pattern *pattern);
-/* `damage` becomes the offset of the first byte that differs, or PATTERN_INTACT. */
-allocsim_status pattern_inspect(struct driver *driver, const struct driver_memory *memory,
-                                const struct pattern *pattern, uint64_t *damage);
-
 #endif

@@ -20,6 +20,7 @@ static void vulkan_close(struct driver *driver)
     struct vulkan *vulkan = vulkan_of(driver);
 
     if (vulkan->device) {
+        vulkan_close_shader(vulkan);
         vulkan_deallocate(vulkan, &vulkan->staging);
         vulkan->api.vkDestroyCommandPool(vulkan->device, vulkan->command_pool, NULL);
         vulkan->api.vkDestroySemaphore(vulkan->device, vulkan->timeline, NULL);
@@ -42,6 +43,8 @@ static const struct driver_ops vulkan_ops = {
     .copy = vulkan_copy,
     .upload = vulkan_upload,
     .download = vulkan_download,
+    .fill = vulkan_fill,
+    .inspect = vulkan_inspect,
 };
 
 static allocsim_status load(struct vulkan_api *api, struct allocsim_error *error)
@@ -118,7 +121,9 @@ static allocsim_status describe_gpu(struct vulkan *vulkan, VkPhysicalDevice gpu)
     vulkan->api.vkGetPhysicalDeviceMemoryProperties(gpu, &vulkan->memory);
     vulkan->most_allocations = all.properties.limits.maxMemoryAllocationCount;
     vulkan->largest_allocation = more.maxMemoryAllocationSize;
-    driver->min_alignment = all.properties.limits.minStorageBufferOffsetAlignment;
+    /* The shader works in whole words. */
+    driver->min_alignment =
+        size_max(all.properties.limits.minStorageBufferOffsetAlignment, sizeof(uint64_t));
     return ALLOCSIM_OK;
 }
 

@@ -37,6 +37,22 @@
     X(vkEndCommandBuffer)                       \
     X(vkCmdPipelineBarrier)                     \
     X(vkCmdCopyBuffer)                          \
+    X(vkCreateDescriptorSetLayout)              \
+    X(vkDestroyDescriptorSetLayout)             \
+    X(vkCreatePipelineLayout)                   \
+    X(vkDestroyPipelineLayout)                  \
+    X(vkCreateDescriptorPool)                   \
+    X(vkDestroyDescriptorPool)                  \
+    X(vkAllocateDescriptorSets)                 \
+    X(vkUpdateDescriptorSets)                   \
+    X(vkCreateShaderModule)                     \
+    X(vkDestroyShaderModule)                    \
+    X(vkCreateComputePipelines)                 \
+    X(vkDestroyPipeline)                        \
+    X(vkCmdBindPipeline)                        \
+    X(vkCmdBindDescriptorSets)                  \
+    X(vkCmdPushConstants)                       \
+    X(vkCmdDispatch)                            \
     X(vkQueueSubmit)                            \
     X(vkQueueWaitIdle)
 
@@ -56,6 +72,15 @@ struct vulkan_memory {
     uint64_t size;  /* a multiple of the buffers' alignment */
     uint32_t heap;
     struct extent addresses;
+};
+
+struct vulkan_shader {
+    VkDescriptorSetLayout set_layout;
+    VkPipelineLayout layout;
+    VkDescriptorPool pool;
+    VkDescriptorSet set;
+    VkShaderModule module;
+    VkPipeline pipeline;
 };
 
 struct vulkan {
@@ -81,6 +106,7 @@ struct vulkan {
 
     struct vulkan_memory staging;
     void *staged;
+    struct vulkan_shader shader; /* made on first use */
 };
 
 static inline struct vulkan *vulkan_of(struct driver *driver)
@@ -135,5 +161,12 @@ allocsim_status vulkan_upload(struct driver *driver, const struct driver_memory 
                               uint64_t offset, const void *bytes, size_t size);
 allocsim_status vulkan_download(struct driver *driver, const struct driver_memory *from,
                                 uint64_t offset, void *bytes, size_t size);
+
+/* pattern.c */
+allocsim_status vulkan_fill(struct driver *driver, const struct driver_memory *memory,
+                            const struct pattern *pattern);
+allocsim_status vulkan_inspect(struct driver *driver, const struct driver_memory *memory,
+                               const struct pattern *pattern, uint64_t *damage);
+void vulkan_close_shader(struct vulkan *vulkan);
 
 #endif
