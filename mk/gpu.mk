@@ -1,14 +1,39 @@
-# What the real devices need for their tests.
+# The library that `record` injects, the stand-in for libcuda, and the tests that need a GPU.
 
 CUDA_HOME ?= /usr/local/cuda
 CUDA_HEADERS := $(addprefix -isystem ,$(wildcard $(CUDA_HOME)/include \
                                                  $(CUDA_HOME)/extras/CUPTI/include))
+RECORDER := $(BUILD)/liballocsim-record.so
 STAND_IN := $(BUILD)/stand-in/libcuda.so.1
+GPU_TEST_PROGRAMS := $(BUILD)/tests/test_drivers $(BUILD)/tests/driver_program
 
-test-needs: $(STAND_IN)
+INSTALLED_HELPERS += $(RECORDER)
+INSTALLED_DATA += $(wildcard profiles/*.profile)
 
-$(STAND_IN): $(call objects_of,$(wildcard tests/stand_in/*.c) base/map.c base/hash.c base/clock.c)
+all: $(RECORDER)
+test-needs: $(RECORDER) $(STAND_IN) $(GPU_TEST_PROGRAMS)
+
+$(RECORDER): $(call objects_of,$(wildcard integrations/cupti/*.c)) $(LIBRARY)
+	@echo "  LINK $@"
+	@$(LINK) -shared $^ -ldl -lpthread -o $@
+
+$(STAND_IN): $(call objects_of,$(wildcard tests/stand_in/*.c)) $(LIBRARY)
 	@mkdir -p $(@D)
-	@$(LINK) -shared -Wl,-soname,$(@F) $^ -o $@
+	@$(LINK) -shared -Wl,-soname,$(@F) $^ -ldl -lpthread -o $@
+	@ln -sf $(@F) $(@D)/libcupti.so.13
+
+$(BUILD)/tests/driver_program: $(BUILD)/obj/tests/gpu/driver_program.o $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(LINK) $^ -ldl -lpthread -o $@
 
 $(BUILD)/obj/tests/test_cuda_declarations.o: CPPFLAGS += $(CUDA_HEADERS)
+
+.PHONY: test-gpu
+test-gpu: all $(GPU_TEST_PROGRAMS) ## run the tests that need a GPU
+	@BUILD=$(abspath $(BUILD)) tests/run tests/gpu/test_gpu.sh
+
+SHADER := sim/devices/vulkan/pattern
+
+.PHONY: shaders
+shaders: ## compile the Vulkan shader again, after changing it (needs glslang-tools)
+	glslangValidator -V -g0 -x -o $(SHADER)_code.inc $(SHADER).comp

@@ -1,9 +1,12 @@
-/* Holds our declarations of CUDA against NVIDIA's headers. Skipped where those are absent. */
-#include "sim/devices/cuda/api.h"
+/* Holds our declarations of CUDA against the headers of toolkit 13 or later, or is skipped. */
+#include "integrations/cupti/api.h"
 #include "tests/support/testing.h"
 
-#if __has_include(<cuda.h>)
-#include <cuda.h>
+#if __has_include(<cupti.h>)
+#include <cupti.h>
+#endif
+
+#if defined(CUDA_VERSION) && CUDA_VERSION >= 13000
 
 #define SAME_SIZE(ours, real) assert_int_equal(sizeof(ours), sizeof(real))
 #define SAME_MEMBER(ours, member, real, real_member)                           \
@@ -40,6 +43,51 @@ TEST(cuda_structures)
     SAME_MEMBER(cu_copy, depth, CUDA_MEMCPY3D, Depth);
 }
 
+#define SAME_ID(call, id) assert_int_equal(ID_##call, CUPTI_DRIVER_TRACE_CBID_##call);
+#define SAME_ARGUMENT(member, call, real_member) \
+    SAME_MEMBER(union cupti_arguments, member, call##_params, real_member)
+
+TEST(cupti_declarations)
+{
+    CUPTI_CONSTANTS(SAME_VALUE)
+    CUPTI_CALLS(SAME_ID)
+    CUPTI_FUNCTIONS(SAME_TYPE)
+    assert_ptr_equal(LEGACY_STREAM, CU_STREAM_LEGACY);
+    assert_ptr_equal(PER_THREAD_STREAM, CU_STREAM_PER_THREAD);
+    SAME_MEMBER(struct cupti_call, site, CUpti_CallbackData, callbackSite);
+    SAME_MEMBER(struct cupti_call, arguments, CUpti_CallbackData, functionParams);
+    SAME_MEMBER(struct cupti_call, result, CUpti_CallbackData, functionReturnValue);
+    SAME_MEMBER(struct cupti_call, context, CUpti_CallbackData, context);
+    SAME_MEMBER(struct cupti_call, carried, CUpti_CallbackData, correlationData);
+    SAME_MEMBER(struct cupti_resource, context, CUpti_ResourceData, context);
+}
+
+TEST(cupti_arguments)
+{
+    SAME_ARGUMENT(alloc.address, cuMemAlloc_v2, dptr);
+    SAME_ARGUMENT(alloc.size, cuMemAlloc_v2, bytesize);
+    SAME_ARGUMENT(alloc.size, cuMemAllocAsync, bytesize);
+    SAME_ARGUMENT(alloc.stream, cuMemAllocAsync, hStream);
+    SAME_ARGUMENT(alloc.size, cuMemAllocFromPoolAsync, bytesize);
+    SAME_ARGUMENT(pooled.stream, cuMemAllocFromPoolAsync, hStream);
+    SAME_ARGUMENT(pitched.pitch, cuMemAllocPitch_v2, pPitch);
+    SAME_ARGUMENT(pitched.width, cuMemAllocPitch_v2, WidthInBytes);
+    SAME_ARGUMENT(pitched.height, cuMemAllocPitch_v2, Height);
+    SAME_ARGUMENT(free.address, cuMemFree_v2, dptr);
+    SAME_ARGUMENT(free.stream, cuMemFreeAsync, hStream);
+    SAME_ARGUMENT(create.handle, cuMemCreate, handle);
+    SAME_ARGUMENT(create.size, cuMemCreate, size);
+    SAME_ARGUMENT(create.properties, cuMemCreate, prop);
+    SAME_ARGUMENT(retain.address, cuMemRetainAllocationHandle, addr);
+    SAME_ARGUMENT(released, cuMemRelease, handle);
+    SAME_ARGUMENT(map.handle, cuMemMap, handle);
+    SAME_ARGUMENT(map.size, cuMemMap, size);
+    SAME_ARGUMENT(map.size, cuMemUnmap, size);
+    SAME_ARGUMENT(node.type, cuGraphAddNode, nodeParams);
+    SAME_ARGUMENT(node_v2.type, cuGraphAddNode_v2, nodeParams);
+    assert_int_equal(offsetof(CUgraphNodeParams, type), 0);
+}
+
 /* The structures have been compared above, so from here on they stand for each other. */
 #define cu_handle_properties CUmemAllocationProp
 #define cu_pool_properties CUmemPoolProps
@@ -61,9 +109,9 @@ TEST(lacks_headers)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_HEADERS(cuda_constants),
-        WITH_HEADERS(cuda_structures),
-        WITH_HEADERS(cuda_functions),
+        WITH_HEADERS(cuda_constants),  WITH_HEADERS(cuda_structures),
+        WITH_HEADERS(cuda_functions),  WITH_HEADERS(cupti_declarations),
+        WITH_HEADERS(cupti_arguments),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -30,12 +30,18 @@ cu_result object_delete(void *object)
     return CU_OK;
 }
 
+cu_context current_context(void)
+{
+    return current;
+}
+
 cu_result cuInit(unsigned flags)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
 
     MAY_FAIL();
     DEMAND(flags == 0);
+    inject();
     return visible && !visible[0] ? CU_NO_DEVICE : CU_OK;
 }
 

@@ -112,16 +112,6 @@ cu_result memory_free(cu_pointer address)
     return object_delete(pages);
 }
 
-cu_result cuMemAlloc_v2(cu_pointer *address, size_t size)
-{
-    return memory_alloc(address, size);
-}
-
-cu_result cuMemFree_v2(cu_pointer address)
-{
-    return memory_free(address);
-}
-
 cu_result cuMemGetAllocationGranularity(size_t *size, const cu_handle_properties *properties,
                                         unsigned option)
 {
@@ -152,8 +142,8 @@ cu_result cuMemAddressFree(cu_pointer address, size_t size)
     return CU_OK;
 }
 
-cu_result cuMemCreate(cu_handle *made, size_t size, const cu_handle_properties *properties,
-                      unsigned long long flags)
+cu_result memory_create(cu_handle *made, size_t size, const cu_handle_properties *properties,
+                        unsigned long long flags)
 {
     MAY_FAIL();
     DEMAND(size && size % STAND_IN_PAGE == 0 && properties->type == CU_PINNED && !flags);
@@ -177,13 +167,13 @@ static cu_result drop_reference(struct handle *handle)
     return object_delete(handle);
 }
 
-cu_result cuMemRelease(cu_handle handle)
+cu_result memory_release(cu_handle handle)
 {
     return drop_reference((struct handle *)handle);
 }
 
-cu_result cuMemMap(cu_pointer address, size_t size, size_t offset, cu_handle mapped,
-                   unsigned long long flags)
+cu_result memory_map(cu_pointer address, size_t size, size_t offset, cu_handle mapped,
+                     unsigned long long flags)
 {
     struct handle *handle = (struct handle *)mapped;
 
@@ -205,7 +195,7 @@ cu_result cuMemSetAccess(cu_pointer address, size_t size, const cu_access *acces
     return CU_OK;
 }
 
-cu_result cuMemUnmap(cu_pointer address, size_t size)
+cu_result memory_unmap(cu_pointer address, size_t size)
 {
     for (cu_pointer at = address; at < address + size;) {
         uint64_t found = map_remove(&mappings, at);
@@ -263,7 +253,7 @@ cu_result cuMemPoolGetAttribute(cu_pool pool, unsigned attribute, void *value)
     return CU_OK;
 }
 
-cu_result cuMemAllocFromPoolAsync(cu_pointer *address, size_t size, cu_pool pool, cu_stream stream)
+cu_result memory_pool_alloc(cu_pointer *address, size_t size, cu_pool pool, cu_stream stream)
 {
     MAY_FAIL();
     if (size > STAND_IN_TOTAL)
@@ -283,7 +273,7 @@ cu_result cuMemAllocFromPoolAsync(cu_pointer *address, size_t size, cu_pool pool
     return CU_OK;
 }
 
-cu_result cuMemFreeAsync(cu_pointer address, cu_stream stream)
+cu_result memory_pool_free(cu_pointer address, cu_stream stream)
 {
     uint64_t found = map_remove(&pooled, address);
     struct pooled *entry = (struct pooled *)found;

@@ -2,7 +2,8 @@
  * A stand-in for libcuda and libcupti, so that the code above them is tested without a GPU.
  *
  * Device memory is host memory, and mappings are real ones, so data lands where it would on a GPU.
- * It refuses what CUDA documents as invalid. It has two GPUs, and one thread at a time is inside.
+ * It refuses what CUDA documents as invalid. It has two GPUs. Only allocating and freeing
+ * are safe from several threads.
  */
 #ifndef TESTS_STAND_IN_STAND_IN_H
 #define TESTS_STAND_IN_STAND_IN_H
@@ -19,12 +20,12 @@ struct stand_in {
     uint64_t objects; /* alive: allocations, handles, mappings, streams, events and so on */
     uint64_t used;    /* bytes, on both GPUs */
     uint64_t events_made;
-    uint64_t calls;
+    _Atomic uint64_t calls;
     uint64_t failing_call; /* counting from 1. Calls that give something back never fail */
     cu_result failure;
     uint64_t skew; /* added to the addresses of large allocations */
     cu_stream latest_stream;
-    bool capturing;
+    bool capturing; /* every stream is */
 };
 
 ALLOCSIM_EXPORT extern struct stand_in stand_in;
@@ -50,7 +51,20 @@ CU_FUNCTIONS(DECLARE_FUNCTION)
 void *object_new(size_t size);
 cu_result object_delete(void *object);
 
+cu_context current_context(void);
+/* Loads the library that CUDA_INJECTION64_PATH names, if any. */
+void inject(void);
+
+/* tracing.c exports these under CUDA's names. */
 cu_result memory_alloc(cu_pointer *address, size_t size);
 cu_result memory_free(cu_pointer address);
+cu_result memory_create(cu_handle *made, size_t size, const cu_handle_properties *properties,
+                        unsigned long long flags);
+cu_result memory_release(cu_handle handle);
+cu_result memory_map(cu_pointer address, size_t size, size_t offset, cu_handle mapped,
+                     unsigned long long flags);
+cu_result memory_unmap(cu_pointer address, size_t size);
+cu_result memory_pool_alloc(cu_pointer *address, size_t size, cu_pool pool, cu_stream stream);
+cu_result memory_pool_free(cu_pointer address, cu_stream stream);
 
 #endif

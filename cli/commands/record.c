@@ -1,0 +1,260 @@
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/output.h"
+#include "base/own_files.h"
+#include "cli/child.h"
+#include "cli/flags.h"
+#include "cli/message.h"
+#include "cli/print.h"
+#include "traces/spool_reader.h"
+#include "traces/text_format.h"
+
+#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+
+struct process {
+    unsigned long id;
+    struct recording recording;
+};
+
+struct session {
+    const char *out, *cupti;
+    bool json;
+    char folder[PATH_MAX];
+    ARRAY(struct process) processes;
+    uint64_t managed, graph;
+};
+
+static allocsim_status system_failure(const char *what, struct allocsim_error *error)
+{
+    return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: %s", what, strerror(errno));
+}
+
+/* Before the command, which may run for hours. */
+static allocsim_status check_output(const char *path, struct allocsim_error *error)
+{
+    struct output output;
+
+    if (!path || strcmp(path, "-") == 0)
+        return FAIL(error, ALLOCSIM_INVALID, "name the trace's file with -o OUT");
+    TRY(output_open(&output, path, error));
+    output_close(&output, ALLOCSIM_INVALID, error);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status prepare(struct session *session, struct allocsim_error *error)
+{
+    const char *temporary = getenv("TMPDIR"), *taken = getenv(INJECTION_VARIABLE);
+    char path[PATH_MAX];
+
+    TRY(check_output(session->out, error));
+    if (taken && taken[0])
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "CUPTI allows one subscriber, and " INJECTION_VARIABLE " already names %s",
+                    taken);
+    if (session->cupti && (!realpath(session->cupti, path) || setenv(CUPTI_VARIABLE, path, true)))
+        return system_failure(session->cupti, error);
+    TRY(own_file_find("liballocsim-record.so", path, error));
+    if (setenv(INJECTION_VARIABLE, path, true))
+        return system_failure(INJECTION_VARIABLE, error);
+
+    /* Absolute, since the command may change its folder. */
+    temporary = temporary && temporary[0] ? temporary : "/tmp";
+    if (!realpath(temporary, path))
+        return system_failure(temporary, error);
+    snprintf(session->folder, sizeof session->folder, "%.*s/allocsim-record-XXXXXX", PATH_MAX / 2,
+             path);
+    if (!mkdtemp(session->folder))
+        return system_failure(temporary, error);
+    return setenv(SPOOL_FOLDER_VARIABLE, session->folder, true) ? ALLOCSIM_NO_HOST_MEMORY
+                                                                : ALLOCSIM_OK;
+}
+
+static allocsim_status read_failure(const char *path, struct allocsim_error *error)
+{
+    FILE *file = fopen(path, "re");
+
+    if (!file || !fgets(error->message, sizeof error->message, file))
+        error_set(error, "the recording failed; is the temporary folder full?");
+    if (file)
+        fclose(file);
+    return ALLOCSIM_SYSTEM_ERROR;
+}
+
+static allocsim_status take_spool(struct session *session, const char *path, const char *name,
+                                  struct allocsim_error *error)
+{
+    unsigned long id = strtoul(name, NULL, 10);
+
+    if (strstr(name, SPOOL_FAILURE_ENDING))
+        return error_context(error, read_failure(path, error), "process %lu", id);
+    TRY(ARRAY_PUSH(&session->processes, (struct process){.id = id}));
+
+    struct recording *recording = &session->processes.items[session->processes.count - 1].recording;
+    allocsim_status status = spool_read(path, recording, error);
+    if (status != ALLOCSIM_OK)
+        recording_free(recording);
+    session->managed += recording->managed;
+    session->graph += recording->graph;
+    return status;
+}
+
+/* Reads and removes every spool. One that failed does not cost the others. */
+static allocsim_status collect(struct session *session, struct allocsim_error *error)
+{
+    DIR *folder = opendir(session->folder);
+    allocsim_status status = ALLOCSIM_OK;
+
+    if (!folder)
+        return system_failure(session->folder, error);
+    for (const struct dirent *file; (file = readdir(folder));) {
+        char path[sizeof session->folder + sizeof file->d_name];
+        struct allocsim_error cause = {""};
+
+        if (file->d_name[0] == '.')
+            continue;
+        snprintf(path, sizeof path, "%s/%s", session->folder, file->d_name);
+
+        allocsim_status taken = take_spool(session, path, file->d_name, &cause);
+        if (taken != ALLOCSIM_OK) {
+            status = taken;
+            *error = cause;
+        }
+        unlink(path);
+    }
+    closedir(folder);
+    rmdir(session->folder);
+    return status;
+}
+
+static const struct device_trace *busiest_trace(const struct session *session)
+{
+    const struct device_trace *busiest = NULL;
+
+    for (size_t i = 0; i < session->processes.count; i++) {
+        const struct recording *recording = &session->processes.items[i].recording;
+
+        for (size_t j = 0; j < recording->traces.count; j++)
+            if (!busiest ||
+                recording->traces.items[j].trace.events.count > busiest->trace.events.count)
+                busiest = &recording->traces.items[j];
+    }
+    return busiest;
+}
+
+/* "run.trace.zst" gives "run.pid42.gpu1.trace.zst". A process that execs has an ID twice. */
+static allocsim_status name_sibling(const struct session *session, size_t process, uint32_t device,
+                                    char **path)
+{
+    const struct process *processes = session->processes.items;
+    const char *slash = strrchr(session->out, '/'), *name = slash ? slash + 1 : session->out;
+    const char *extension = strchrnul(name + 1, '.');
+    char repeat[24] = "";
+
+    for (size_t earlier = 0; earlier < process; earlier++)
+        if (processes[earlier].id == processes[process].id)
+            snprintf(repeat, sizeof repeat, "-%zu", process);
+    return asprintf(path, "%.*s.pid%lu%s.gpu%u%s", (int)(extension - session->out), session->out,
+                    processes[process].id, repeat, device, extension) < 0
+               ? ALLOCSIM_NO_HOST_MEMORY
+               : ALLOCSIM_OK;
+}
+
+static allocsim_status save(const struct session *session, const struct process *process,
+                            const struct device_trace *recorded, const char *path,
+                            struct allocsim_error *error)
+{
+    const struct trace_summary *summary = &recorded->trace.summary;
+    const struct named_value values[] = {
+        {"trace", value_text(path)},
+        {"process", value_count(process->id)},
+        {"gpu", value_count(recorded->device)},
+        {"allocs", value_count(summary->allocs)},
+        {"ooms", value_count(summary->ooms)},
+        {"peak_requested", value_bytes(summary->peak_requested)},
+        {"managed_allocs", value_count(process->recording.managed)},
+        {"graph_allocs", value_count(process->recording.graph)},
+    };
+
+    TRY(trace_save(&recorded->trace, path, error));
+    if (session->json)
+        return print_json(values, COUNT_OF(values));
+    message("wrote %s: process %lu, GPU %u, %" PRIu64 " allocations, peak %s", path, process->id,
+            recorded->device, summary->allocs, size_format(summary->peak_requested).text);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status save_all(const struct session *session, struct allocsim_error *error)
+{
+    const struct device_trace *busiest = busiest_trace(session);
+
+    for (size_t i = 0; i < session->processes.count; i++) {
+        const struct process *process = &session->processes.items[i];
+
+        for (size_t j = 0; j < process->recording.traces.count; j++) {
+            const struct device_trace *recorded = &process->recording.traces.items[j];
+            char *sibling = NULL;
+
+            if (recorded != busiest)
+                TRY(name_sibling(session, i, recorded->device, &sibling));
+
+            allocsim_status status =
+                save(session, process, recorded, sibling ? sibling : session->out, error);
+            free(sibling);
+            TRY(status);
+        }
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status record(struct session *session, char *const *command, int *exit_status,
+                              struct allocsim_error *error)
+{
+    TRY(prepare(session, error));
+
+    allocsim_status status = child_run(command, exit_status, error);
+    allocsim_status collected = collect(session, error);
+    TRY(status);
+    TRY(save_all(session, error));
+    if (session->managed || session->graph)
+        message("%" PRIu64 " managed and %" PRIu64 " graph allocations are in no trace",
+                session->managed, session->graph);
+    TRY(collected);
+    if (!busiest_trace(session))
+        return FAIL(error, ALLOCSIM_INVALID, "the recording is empty: %s %s", command[0],
+                    session->processes.count ? "allocated no device memory" : "never started CUDA");
+    return ALLOCSIM_OK;
+}
+
+static enum exit_status run(const struct command *command, int argc, char **argv)
+{
+    struct session session = {0};
+    struct allocsim_error error = {""};
+    struct flags flags = {0};
+    int exit_status = 0;
+
+    FLAG(&flags, .name = "output", .letter = 'o', .value_name = "OUT", .text = &session.out,
+         .help = "the busiest process and GPU; the others get names made from it");
+    FLAG(&flags, .name = "cupti", .value_name = "FILE", .text = &session.cupti,
+         .help = "libcupti.so, if it is not on the library path or in /usr/local/cuda");
+    flags_add_json(&flags, &session.json);
+
+    char **words = flags_parse(&flags, command, argc, argv, 1, SIZE_MAX).items;
+    enum exit_status own = message_outcome(record(&session, words, &exit_status, &error), &error);
+    for (size_t i = 0; i < session.processes.count; i++)
+        recording_free(&session.processes.items[i].recording);
+    free(session.processes.items);
+    return exit_status ? (enum exit_status)exit_status : own;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .operands = "-- COMMAND...",
+    .summary = "Record the device allocations of any CUDA program",
+    .example = "record -o run.trace.zst -- python train.py",
+    .run = run,
+};

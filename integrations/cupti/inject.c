@@ -1,0 +1,158 @@
+/*
+ * The library that `allocsim record` names in CUDA_INJECTION64_PATH. The driver loads it when a
+ * program starts CUDA, however that program was linked.
+ *
+ * It never disturbs the program: on any trouble it leaves the cause beside the spool, and stops.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "integrations/cupti/calls.h"
+#include "sim/devices/symbols.h"
+
+#define SYMBOL(name, symbol, ...) {#symbol, offsetof(struct cupti_api, name)},
+#define WATCHED(call, id) ID_##call,
+
+ALLOCSIM_EXPORT int InitializeInjection(void);
+
+static struct {
+    struct cu_api cuda;
+    char path[PATH_MAX];
+    int spool;
+    atomic_uint_fast64_t sequence;
+    atomic_bool started, failed;
+} recorder;
+
+/* Even on a full disk the file's name gets through. */
+static void give_up(const char *cause)
+{
+    char path[sizeof recorder.path + sizeof SPOOL_FAILURE_ENDING];
+
+    if (atomic_exchange(&recorder.failed, true))
+        return;
+    snprintf(path, sizeof path, "%s" SPOOL_FAILURE_ENDING, recorder.path);
+    rename(recorder.path, path);
+
+    FILE *file = fopen(path, "we");
+    if (file) {
+        fputs(cause, file);
+        fclose(file);
+    }
+}
+
+static void append(struct spool_entry entry, uint64_t sequence)
+{
+    entry.sequence = sequence;
+    entry.time_ns = clock_ns();
+    if (!recorder.failed && write(recorder.spool, &entry, sizeof entry) != sizeof entry)
+        give_up("cannot write the spool; is the temporary folder full?");
+}
+
+static void on_call(uint32_t id, const struct cupti_call *call)
+{
+    struct spool_entry entry;
+
+    if (call->site == ON_ENTRY)
+        *call->carried = recorder.sequence++;
+    else if (call_describe(&recorder.cuda, id, call, &entry))
+        append(entry, call_gives_back(id) ? *call->carried : recorder.sequence++);
+}
+
+static void on_callback(void *user, unsigned domain, uint32_t id, const void *data)
+{
+    const struct cupti_resource *resource = data;
+    int program_errno = errno;
+
+    (void)user;
+    if (domain == DRIVER_DOMAIN)
+        on_call(id, data);
+    else
+        append((struct spool_entry){.kind = SPOOL_CONTEXT_END,
+                                    .context = (uintptr_t)resource->context},
+               recorder.sequence++);
+    errno = program_errno;
+}
+
+/* A copy that the program has loaded comes first: two in one process do not work. */
+static void *open_cupti(void)
+{
+    static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
+    static const char *const folders[] = {"", "/usr/local/cuda/lib64/",
+                                          "/usr/local/cuda/extras/CUPTI/lib64/"};
+    const char *chosen = getenv(CUPTI_VARIABLE);
+    void *library = NULL;
+    char path[64];
+
+    if (chosen)
+        return dlopen(chosen, RTLD_NOW);
+    for (size_t i = 0; i < COUNT_OF(names) && !library; i++)
+        library = dlopen(names[i], RTLD_NOW | RTLD_NOLOAD);
+    for (size_t i = 0; i < COUNT_OF(folders) * COUNT_OF(names) && !library; i++) {
+        snprintf(path, sizeof path, "%s%s", folders[i / COUNT_OF(names)],
+                 names[i % COUNT_OF(names)]);
+        library = dlopen(path, RTLD_NOW);
+    }
+    return library;
+}
+
+static allocsim_status cupti_status(const struct cupti_api *cupti, cupti_result result,
+                                    struct allocsim_error *error)
+{
+    const char *cause;
+
+    if (result == CUPTI_OK)
+        return ALLOCSIM_OK;
+    if (result == CUPTI_TAKEN)
+        cause = "it allows one subscriber, and a profiler is that already";
+    else if (cupti->result_string(result, &cause) != CUPTI_OK)
+        cause = "unknown error";
+    return FAIL(error, ALLOCSIM_UNSUPPORTED, "CUPTI refused the subscription: %s", cause);
+}
+
+static allocsim_status subscribe(struct allocsim_error *error)
+{
+    static const struct symbol symbols[] = {CUPTI_FUNCTIONS(SYMBOL)};
+    static const uint32_t watched[] = {CUPTI_CALLS(WATCHED)};
+    void *library = open_cupti();
+    struct cupti_api cupti;
+    cupti_subscriber subscriber;
+
+    if (!library || symbols_resolve(library, symbols, COUNT_OF(symbols), &cupti))
+        return FAIL(error, ALLOCSIM_UNSUPPORTED,
+                    "cannot load CUPTI; give the path of libcupti.so with --cupti");
+    TRY(cu_load(&recorder.cuda, error));
+    TRY(cupti_status(&cupti, cupti.subscribe(&subscriber, on_callback, NULL), error));
+    for (size_t i = 0; i < COUNT_OF(watched); i++) {
+        cupti_result result = cupti.enable(true, subscriber, DRIVER_DOMAIN, watched[i]);
+
+        /* A CUPTI from before CUDA 12.3 does not know the newest calls. */
+        if (watched[i] < ID_cuGraphAddNode)
+            TRY(cupti_status(&cupti, result, error));
+    }
+    return cupti_status(&cupti, cupti.enable(true, subscriber, RESOURCE_DOMAIN, CONTEXT_ENDING),
+                        error);
+}
+
+/* Without a spool nothing can be said, and `record` finds the recording empty. */
+int InitializeInjection(void)
+{
+    const char *folder = getenv(SPOOL_FOLDER_VARIABLE);
+    struct allocsim_error error = {""};
+
+    if (!folder || atomic_exchange(&recorder.started, true))
+        return true;
+    snprintf(recorder.path, sizeof recorder.path, "%s/%ld-XXXXXX", folder, (long)getpid());
+    recorder.spool = mkostemp(recorder.path, O_APPEND | O_CLOEXEC);
+    if (recorder.spool >= 0 && subscribe(&error) != ALLOCSIM_OK)
+        give_up(error.message);
+    return true;
+}

@@ -1,0 +1,160 @@
+/* A program to record, on a GPU or on the stand-in. It does what its arguments name, in order. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/size.h"
+#include "sim/devices/symbols.h"
+#include "tests/stand_in/stand_in.h"
+
+#define MUST(call) must((call) == CU_OK, #call)
+
+static struct cu_api cuda;
+static struct rare_calls {
+    cu_result (*pitched)(cu_pointer *, size_t *, size_t, size_t, unsigned);
+    cu_result (*managed)(cu_pointer *, size_t, unsigned);
+} rare;
+static void *library;
+static cu_context context;
+
+static void must(bool holds, const char *what)
+{
+    if (!holds) {
+        fprintf(stderr, "failed: %s\n", what);
+        exit(99);
+    }
+}
+
+static void enter_gpu(int gpu)
+{
+    MUST(cuda.context_retain(&context, gpu));
+    MUST(cuda.context_set(context));
+}
+
+static void plain(void)
+{
+    cu_pointer a, b, managed;
+    size_t pitch;
+
+    MUST(cuda.alloc(&a, 1000));
+    MUST(rare.pitched(&b, &pitch, 1000, 10, 4));
+    MUST(rare.managed(&managed, 4096, 1));
+    must(cuda.alloc(&(cu_pointer){0}, 1024 * GIB) == CU_OUT_OF_MEMORY, "running out");
+    must(cuda.free(b + 1) != CU_OK, "a bad free");
+    MUST(cuda.free(managed));
+    MUST(cuda.free(a));
+}
+
+static void ordered(void)
+{
+    const cu_pool_properties properties = {.type = CU_PINNED, .location = {CU_ON_DEVICE, 0}};
+    cu_pointer address;
+    cu_stream stream;
+    cu_pool pool;
+
+    MUST(cuda.pool_create(&pool, &properties));
+    MUST(cuda.stream_create(&stream, CU_NON_BLOCKING));
+    MUST(cuda.pool_alloc(&address, 3000, pool, stream));
+    MUST(cuda.synchronize());
+    MUST(cuda.pool_free(address, NULL));
+    MUST(cuda.synchronize());
+    MUST(cuda.stream_destroy(stream));
+    MUST(cuda.pool_destroy(pool));
+}
+
+/* The handle is released while it is mapped, so its memory goes only at the unmap. */
+static void mapped(void)
+{
+    const cu_handle_properties properties = {.type = CU_PINNED, .location = {CU_ON_DEVICE, 0}};
+    cu_pointer range;
+    cu_handle handle;
+
+    MUST(cuda.reserve(&range, 2 * MIB, 0, 0, 0));
+    MUST(cuda.create(&handle, 2 * MIB, &properties, 0));
+    MUST(cuda.map(range, 2 * MIB, 0, handle, 0));
+    MUST(cuda.release(handle));
+    MUST(cuda.alloc(&(cu_pointer){0}, 7));
+    MUST(cuda.unmap(range, 2 * MIB));
+}
+
+static void *churn(void *unused)
+{
+    cu_pointer address;
+
+    MUST(cuda.context_set(context));
+    for (int i = 0; i < 500; i++) {
+        MUST(cuda.alloc(&address, 2 * MIB));
+        MUST(cuda.free(address));
+    }
+    return unused;
+}
+
+static void threads(void)
+{
+    pthread_t workers[4];
+
+    for (size_t i = 0; i < COUNT_OF(workers); i++)
+        must(pthread_create(&workers[i], NULL, churn, NULL) == 0, "pthread_create");
+    for (size_t i = 0; i < COUNT_OF(workers); i++)
+        pthread_join(workers[i], NULL);
+}
+
+static void second_gpu(void)
+{
+    enter_gpu(1);
+    MUST(cuda.alloc(&(cu_pointer){0}, 11));
+}
+
+static void capture(void)
+{
+    struct stand_in *fake = dlsym(library, "stand_in");
+
+    must(fake, "the stand-in");
+    fake->capturing = true;
+}
+
+static void die(void)
+{
+    raise(SIGKILL);
+}
+
+static void stop_parent(void)
+{
+    kill(getppid(), SIGTERM);
+    sleep(20);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } acts[] = {{"plain", plain},
+                {"ordered", ordered},
+                {"mapped", mapped},
+                {"threads", threads},
+                {"die", die},
+                {"capture", capture},
+                {"second-gpu", second_gpu},
+                {"stop-parent", stop_parent}};
+    static const struct symbol symbols[] = {
+        {"cuMemAllocPitch_v2", offsetof(struct rare_calls, pitched)},
+        {"cuMemAllocManaged", offsetof(struct rare_calls, managed)}};
+    struct allocsim_error error = {""};
+
+    must(cu_load(&cuda, &error) == ALLOCSIM_OK, error.message);
+    library = dlopen("libcuda.so.1", RTLD_NOW);
+    must(!symbols_resolve(library, symbols, COUNT_OF(symbols), &rare), "the rare calls");
+    MUST(cuda.init(0));
+    enter_gpu(0);
+    for (int i = 1; i < argc; i++)
+        for (size_t act = 0; act < COUNT_OF(acts); act++)
+            if (strcmp(argv[i], acts[act].name) == 0)
+                acts[act].run();
+    puts("done");
+    return 0;
+}
