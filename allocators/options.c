@@ -94,23 +94,6 @@ allocsim_status options_init(struct policy_options *options, const struct allocs
     return ALLOCSIM_OK;
 }
 
-struct text options_take_item(struct text *rest)
-{
-    struct text item = {rest->start, 0};
-    bool in_brackets = false;
-
-    for (; item.length < rest->length; item.length++) {
-        char c = item.start[item.length];
-
-        if (c == ',' && !in_brackets)
-            break;
-        in_brackets = c == '[' || (in_brackets && c != ']');
-    }
-    *rest = (struct text){item.start + item.length, rest->length - item.length};
-    text_take_prefix(rest, ",");
-    return item;
-}
-
 static allocsim_status unknown_option(const struct policy_options *options, struct text key,
                                       struct allocsim_error *error)
 {
@@ -154,7 +137,7 @@ allocsim_status options_parse(struct policy_options *options, struct text list,
         if (!text_is_blank(list.start[i]))
             dense[rest.length++] = list.start[i];
     while (rest.length)
-        TRY(parse_item(options, options_take_item(&rest), error));
+        TRY(parse_item(options, text_take_item(&rest), error));
     return ALLOCSIM_OK;
 }
 

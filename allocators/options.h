@@ -35,7 +35,4 @@ void options_values(const struct policy_options *options,
 allocsim_status options_spell_out(const struct policy_options *options, char *text, size_t size,
                                   struct allocsim_error *error);
 
-/* Takes the next item of a list. A comma inside [brackets] does not end it. */
-struct text options_take_item(struct text *rest);
-
 #endif

@@ -3,10 +3,7 @@
 #include "base/size.h"
 
 static const struct allocsim_policy *const policies[] = {
-    &direct_policy,
-    &block_policy,
-    &offset_policy,
-    &blob_policy,
+    &direct_policy, &block_policy, &offset_policy, &blob_policy, &caching_policy,
 };
 
 const struct allocsim_policy *registry_at(size_t index)

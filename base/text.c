@@ -81,6 +81,23 @@ bool text_take_until(struct text *rest, char separator, struct text *taken)
     return found != NULL;
 }
 
+struct text text_take_item(struct text *rest)
+{
+    struct text item = {rest->start, 0};
+    bool in_brackets = false;
+
+    for (; item.length < rest->length; item.length++) {
+        char c = item.start[item.length];
+
+        if (c == ',' && !in_brackets)
+            break;
+        in_brackets = c == '[' || (in_brackets && c != ']');
+    }
+    *rest = (struct text){item.start + item.length, rest->length - item.length};
+    text_take_prefix(rest, ",");
+    return item;
+}
+
 bool text_is_scientific(struct text text)
 {
     if (!text_take_digits(&text).length)

@@ -5,11 +5,14 @@
 #include "base/size.h"
 #include "cli/message.h"
 
-extern const struct command info_command, replay_command, convert_command, generate_command,
-    policies_command;
+#define COMMAND(name) extern const struct command name##_command;
+#include "cli/commands/list.inc"
+#undef COMMAND
 
 static const struct command *const commands[] = {
-    &info_command, &replay_command, &convert_command, &generate_command, &policies_command,
+#define COMMAND(name) &name##_command,
+#include "cli/commands/list.inc"
+#undef COMMAND
 };
 
 static enum exit_status print_help(void)

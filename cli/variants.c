@@ -54,7 +54,7 @@ static struct text first_choice(const char *policy_text)
     const char *colon = strchr(name ? name : policy_text, ':');
 
     for (struct text rest = text_of(colon ? colon + 1 : ""); rest.length;) {
-        struct text item = options_take_item(&rest);
+        struct text item = text_take_item(&rest);
         size_t key_length = item.length ? strcspn(item.start, "=:|") + 1 : 0;
 
         if (key_length < item.length &&

@@ -1,13 +1,41 @@
 #include "sim/workload.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "sim/recording/releases.h"
+
+static bool has_releases(const struct trace *trace)
+{
+    for (size_t i = 0; trace->driver_calls.count && i < trace->events.count; i++)
+        if (event_is_release(&trace->events.items[i]))
+            return true;
+    return false;
+}
+
+allocsim_status workload_copy_events(struct workload *workload, const struct trace *source)
+{
+    struct event *events = calloc(source->events.count + 1, sizeof *events);
+
+    *workload = (struct workload){.source = source, .trace = *source};
+    if (!events)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    if (source->events.count)
+        memcpy(events, source->events.items, source->events.count * sizeof *events);
+    workload->trace.events.items = events;
+    workload->trace.events.capacity = source->events.count + 1;
+    return ALLOCSIM_OK;
+}
 
 allocsim_status workload_prepare(struct workload *workload, const struct trace *source,
                                  struct allocsim_error *error)
 {
     (void)error;
     *workload = (struct workload){.source = source, .trace = *source};
-    return ALLOCSIM_OK;
+    if (!has_releases(source))
+        return ALLOCSIM_OK;
+    TRY(workload_copy_events(workload, source));
+    return releases_lower(&workload->trace);
 }
 
 void workload_free(struct workload *workload)

@@ -1,6 +1,7 @@
 #include "traces/reader.h"
 
 #include "traces/builder.h"
+#include "traces/snapshot/snapshot.h"
 #include "traces/text_format.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
 
 /* In the order of asking. The text format takes whatever is left, to name the line at fault. */
 static const struct reader *const readers[] = {
+    &snapshot_reader,
     &text_reader,
 };
 

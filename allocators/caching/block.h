@@ -1,0 +1,25 @@
+/* A piece of a segment. The blocks of a segment tile it, and never merge with another's. */
+#ifndef ALLOCATORS_CACHING_BLOCK_H
+#define ALLOCATORS_CACHING_BLOCK_H
+
+#include "allocsim.h"
+
+/* One cache line. Its state is an allocsim_piece_state: unmapped blocks are called holes. */
+struct block {
+    uint64_t size;
+    uint64_t rank; /* orders blocks of one size: the segment's rank plus the offset */
+    struct block *previous, *next;
+    struct segment *segment;
+    union {
+        struct block *child[2]; /* free: its place in the index */
+        struct {                /* live or deferred */
+            uint64_t requested;
+            struct pending *pending;
+        };
+        struct hole *hole;
+    };
+    uint32_t entered_at; /* free: the pool's clock then */
+    uint32_t state;
+};
+
+#endif

@@ -1,0 +1,337 @@
+/*
+ * Caching: PyTorch's CUDA allocator (backend:native, version 2.11), placement for placement.
+ *
+ * A request takes the smallest free block of its pool and stream that holds it, and splits off the
+ * rest. A miss goes to the device (obtain.c); freed blocks merge and stay cached. docs/caching.md
+ * has the rules. This file is the path that hits, at constant cost in the usual case.
+ *
+ * PyTorch has no call for freeing on another stream. We treat that as its record_stream: the block
+ * waits behind a fence.
+ */
+#include "allocators/caching/state.h"
+#include "allocators/registry.h"
+
+#define HOT static inline __attribute__((always_inline))
+
+static allocsim_status check_device(const struct caching_settings *settings,
+                                    const struct allocsim_device *device,
+                                    struct allocsim_error *error)
+{
+    if (!settings->expandable)
+        return ALLOCSIM_OK;
+    if (!(device->capabilities & ALLOCSIM_CAN_MAP))
+        return FAIL(error, ALLOCSIM_UNSUPPORTED,
+                    "expandable segments need page mapping, which this device lacks");
+    if (settings->large_segment_size % device->page_size ||
+        CACHING_SMALL_SEGMENT % device->page_size)
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "expandable segments need segment sizes that are whole pages of %s",
+                    size_format(device->page_size).text);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status caching_create(struct allocsim_device *device,
+                                      const struct allocsim_value *options, void **self,
+                                      struct allocsim_error *error)
+{
+    struct caching_settings settings;
+
+    TRY(caching_settings_read(&settings, options, device->total, error));
+    TRY(check_device(&settings, device, error));
+
+    struct caching *caching = device->ops->host_alloc(device, 1, sizeof *caching);
+    if (!caching)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    caching->device = device;
+    caching->settings = settings;
+    caching->deferred.previous = caching->deferred.next = &caching->deferred;
+    caching->fenced.previous = caching->fenced.next = &caching->fenced;
+    pool_init(&caching->blocks, sizeof(struct block), device);
+    pool_init(&caching->records, sizeof(union record), device);
+    *self = caching;
+    return ALLOCSIM_OK;
+}
+
+static void caching_destroy(void *self)
+{
+    struct caching *caching = self;
+
+    segments_destroy(caching);
+    pool_free(&caching->blocks);
+    pool_free(&caching->records);
+    caching->device->ops->host_free(caching->device, caching);
+}
+
+/* The program lets go of a live block. */
+HOT void count_dropped(struct caching *caching, const struct block *block,
+                       enum size_class size_class)
+{
+    gauge_lower(&caching->statistics, STAT_ALLOCATION, size_class, 1);
+    gauge_lower(&caching->statistics, STAT_ALLOCATED_BYTES, size_class, block->size);
+    if (block->size >= caching->settings.max_split_size)
+        gauge_lower(&caching->statistics, STAT_OVERSIZE_ALLOCATIONS, size_class, 1);
+}
+
+HOT void make_free(struct caching *caching, struct block *block)
+{
+    struct statistics *statistics = &caching->statistics;
+    struct lane *lane = block->segment->lane;
+    enum size_class size_class = lane->size_class;
+    uint64_t size = block->size;
+    uint64_t neighbours = (uint64_t)block_is(block->previous, ALLOCSIM_PIECE_FREE) +
+                          block_is(block->next, ALLOCSIM_PIECE_FREE);
+
+    gauge_lower(statistics, STAT_ACTIVE, size_class, 1);
+    gauge_lower(statistics, STAT_ACTIVE_BYTES, size_class, size);
+    gauge_lower(statistics, STAT_REQUESTED_BYTES, size_class, block->requested);
+    block = block_merge(caching, lane, block);
+    block_enter_pool(lane, block);
+    if (block->segment->expandable)
+        return;
+
+    bool is_split = block->previous || block->next;
+    gauge_move(statistics, STAT_INACTIVE_SPLIT, size_class, neighbours, is_split);
+    gauge_move(statistics, STAT_INACTIVE_SPLIT_BYTES, size_class, block->size - size,
+               is_split ? block->size : 0);
+}
+
+static void enqueue(struct pending *ring, struct pending *pending)
+{
+    pending->previous = ring->previous;
+    pending->next = ring;
+    pending->previous->next = ring->previous = pending;
+}
+
+static void dequeue(const struct pending *pending)
+{
+    pending->previous->next = pending->next;
+    pending->next->previous = pending->previous;
+}
+
+static void complete(struct caching *caching, struct pending *pending)
+{
+    dequeue(pending);
+    make_free(caching, pending->block);
+    pool_give(&caching->records, pending);
+}
+
+void caching_complete_all(struct caching *caching)
+{
+    while (caching->deferred.next != &caching->deferred)
+        complete(caching, caching->deferred.next);
+    while (caching->fenced.next != &caching->fenced)
+        complete(caching, caching->fenced.next);
+}
+
+static void complete_finished(struct caching *caching)
+{
+    struct allocsim_device *device = caching->device;
+
+    while (caching->deferred.next != &caching->deferred &&
+           caching->deferred.next->releases != caching->releases)
+        complete(caching, caching->deferred.next);
+    while (caching->fenced.next != &caching->fenced &&
+           device->ops->fence_query(device, caching->fenced.next->fence))
+        complete(caching, caching->fenced.next);
+    caching->may_complete = caching->fenced.next != &caching->fenced;
+}
+
+static uint64_t reach_of(const struct block *block)
+{
+    return block->size + (block_is(block->next, ALLOCSIM_PIECE_UNMAPPED) ? block->next->size : 0);
+}
+
+/* Spares a block that could still grow into the hole after it. */
+static struct block *choose_among_expandable(const struct caching *caching, const struct lane *lane,
+                                             struct block *block)
+{
+    if (!caching->settings.expandable) {
+        while (block && block->segment->expandable)
+            block = index_after(&lane->free, block);
+        return block;
+    }
+    while (reach_of(block) > block->size) {
+        struct block *next = index_after(&lane->free, block);
+
+        if (!next || reach_of(next) >= reach_of(block))
+            break;
+        block = next;
+    }
+    return block;
+}
+
+HOT struct block *search(const struct caching *caching, const struct lane *lane, uint64_t size)
+{
+    const struct caching_settings *settings = &caching->settings;
+    struct block *block = index_best_fit(&lane->free, size);
+
+    if (block && block->segment->expandable)
+        block = choose_among_expandable(caching, lane, block);
+    if (!block || block->size < settings->max_split_size)
+        return block;
+
+    /* An oversize block serves only an oversize request that nearly fills it. */
+    bool suits =
+        size >= settings->max_split_size && block->size - size < settings->max_non_split_rounding;
+    return suits ? block : NULL;
+}
+
+HOT bool should_split(const struct caching_settings *settings, enum size_class size_class,
+                      uint64_t size, uint64_t rest)
+{
+    if (size_class == SMALL || settings->expandable)
+        return rest >= CACHING_GRANULE;
+    return rest > CACHING_LARGEST_SMALL && size < settings->max_split_size;
+}
+
+HOT void hand_out(struct caching *caching, struct lane *lane, struct block *block, uint64_t split,
+                  uint64_t requested, struct allocsim_block *answer)
+{
+    struct statistics *statistics = &caching->statistics;
+    enum size_class size_class = lane->size_class;
+
+    if (!block->segment->expandable) {
+        bool was_split = block->previous || block->next;
+
+        gauge_move(statistics, STAT_INACTIVE_SPLIT, size_class, was_split, split != 0);
+        gauge_move(statistics, STAT_INACTIVE_SPLIT_BYTES, size_class, was_split ? block->size : 0,
+                   split ? block->size - split : 0);
+    }
+    if (split)
+        block_enter_pool(lane, block_split(caching, block, split));
+    block->state = ALLOCSIM_PIECE_LIVE;
+    block->requested = requested;
+
+    uint64_t size = block->size;
+    *answer = (struct allocsim_block){.segment = block->segment->id,
+                                      .offset = block_offset(block),
+                                      .size = size,
+                                      .token = (uintptr_t)block};
+    gauge_raise(statistics, STAT_ALLOCATION, size_class, 1);
+    gauge_raise(statistics, STAT_ALLOCATED_BYTES, size_class, size);
+    gauge_raise(statistics, STAT_ACTIVE, size_class, 1);
+    gauge_raise(statistics, STAT_ACTIVE_BYTES, size_class, size);
+    gauge_raise(statistics, STAT_REQUESTED_BYTES, size_class, requested);
+    if (size >= caching->settings.max_split_size)
+        gauge_raise(statistics, STAT_OVERSIZE_ALLOCATIONS, size_class, 1);
+}
+
+void caching_hand_out(struct caching *caching, struct block *block, uint64_t split,
+                      uint64_t requested, struct allocsim_block *answer)
+{
+    hand_out(caching, block->segment->lane, block, split, requested, answer);
+}
+
+static allocsim_status caching_alloc(void *self, const struct allocsim_request *request,
+                                     struct allocsim_block *answer)
+{
+    struct caching *caching = self;
+    uint64_t size;
+
+    /* A request in a private pool is taken to be part of a graph capture, which may not ask. */
+    if (caching->may_complete && request->pool == 0)
+        complete_finished(caching);
+    if (!caching_round(&caching->settings, request->size, &size))
+        size = UINT64_MAX;
+
+    enum size_class size_class = size <= CACHING_LARGEST_SMALL ? SMALL : LARGE;
+    struct lane *lane = caching->recent[size_class];
+    if (!lane || lane->stream != request->stream || lane->pool != request->pool) {
+        TRY(lane_find(caching, request->pool, request->stream, size_class,
+                      &caching->recent[size_class]));
+        lane = caching->recent[size_class];
+    }
+    ++*lane->clock;
+
+    struct block *block = search(caching, lane, size);
+    if (!block) {
+        struct block *obtained;
+
+        TRY(caching_obtain(caching, lane, size, &obtained));
+        block = obtained;
+    }
+    TRY(pool_reserve(&caching->blocks, 1));
+    index_remove(&lane->free, block);
+
+    bool splits = should_split(&caching->settings, size_class, size, block->size - size);
+    hand_out(caching, lane, block, splits ? size : 0, request->size, answer);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status caching_defer(void *self, const struct allocsim_block *answer)
+{
+    struct caching *caching = self;
+    struct block *block = (struct block *)answer->token;
+
+    TRY(pool_reserve(&caching->records, 1));
+    count_dropped(caching, block, block->segment->lane->size_class);
+    block->state = ALLOCSIM_PIECE_DEFERRED;
+    block->pending = pool_take(&caching->records);
+    *block->pending = (struct pending){.block = block, .releases = caching->releases};
+    enqueue(&caching->deferred, block->pending);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status free_after_other_stream(struct caching *caching,
+                                               const struct allocsim_block *answer, uint64_t stream)
+{
+    struct block *block = (struct block *)answer->token;
+
+    if (block->state == ALLOCSIM_PIECE_LIVE)
+        TRY(caching_defer(caching, answer));
+    if (stream == block->segment->lane->stream) {
+        complete(caching, block->pending);
+        return ALLOCSIM_OK;
+    }
+    dequeue(block->pending);
+    enqueue(&caching->fenced, block->pending);
+    block->pending->fence = caching->device->ops->fence_record(caching->device, stream);
+    caching->may_complete = true;
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status caching_free(void *self, const struct allocsim_block *answer,
+                                    uint64_t stream)
+{
+    struct block *block = (struct block *)answer->token;
+    const struct lane *lane = block->segment->lane;
+
+    if (block->state != ALLOCSIM_PIECE_LIVE || stream != lane->stream)
+        return free_after_other_stream(self, answer, stream);
+    count_dropped(self, block, lane->size_class);
+    make_free(self, block);
+    return ALLOCSIM_OK;
+}
+
+static void caching_statistics(void *self, allocsim_statistic_visitor *visit, void *context)
+{
+    statistics_visit(&((struct caching *)self)->statistics, visit, context);
+}
+
+static const char *caching_why_refused(void *self)
+{
+    return ((struct caching *)self)->refusal;
+}
+
+const struct allocsim_policy caching_policy = {
+    .abi_version = ALLOCSIM_ABI_VERSION,
+    .size = sizeof(struct allocsim_policy),
+    .name = "caching",
+    .summary = "PyTorch's caching allocator",
+    .options = caching_options,
+    .traits = ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS | ALLOCSIM_TRIMS_ALL,
+    .max_alignment = CACHING_GRANULE,
+    .create = caching_create,
+    .destroy = caching_destroy,
+    .alloc = caching_alloc,
+    .free = caching_free,
+    .defer = caching_defer,
+    .trim = caching_flush,
+    .check = caching_check,
+    .walk = caching_walk,
+    .statistics = caching_statistics,
+    .why_refused = caching_why_refused,
+    .adopt_segment = caching_adopt_segment,
+    .adopt_block = caching_adopt_block,
+    .release = caching_release,
+};

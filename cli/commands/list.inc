@@ -1,0 +1,11 @@
+/* Every command, in the order of --help. */
+COMMAND(info)
+COMMAND(replay)
+COMMAND(convert)
+COMMAND(generate)
+COMMAND(record)
+COMMAND(report)
+COMMAND(diff)
+COMMAND(merge)
+COMMAND(calibrate)
+COMMAND(policies)

@@ -1,0 +1,27 @@
+/* Who caused each release in a recording: the program, by empty_cache(), or a request in need. */
+#ifndef SIM_RECORDING_RELEASES_H
+#define SIM_RECORDING_RELEASES_H
+
+#include "traces/trace.h"
+
+/* Flags each release that does not say yet with EVENT_BY_PROGRAM or EVENT_BY_REQUEST. */
+allocsim_status releases_attribute(struct trace *trace);
+
+/*
+ * Rewrites the events as another allocator would meet them: the program's releases become trims,
+ * and completions that a request's flush forced come after that request. Slots change.
+ */
+allocsim_status releases_lower(struct trace *trace);
+
+/* The bytes that the recorded allocator held before the first event, and the most it ever held. */
+struct recorded_reserve {
+    uint64_t start, peak;
+};
+
+struct recorded_reserve recorded_reserve_of(const struct trace *trace);
+
+/* What it holds after this event, given what it held before. */
+uint64_t recorded_reserve_after(const struct trace *trace, const struct event *event,
+                                uint64_t before);
+
+#endif

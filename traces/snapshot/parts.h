@@ -1,0 +1,31 @@
+/* The steps that turn one device of a loaded snapshot into a trace. */
+#ifndef TRACES_SNAPSHOT_PARTS_H
+#define TRACES_SNAPSHOT_PARTS_H
+
+#include "traces/builder.h"
+#include "traces/snapshot/document.h"
+
+/* A block that is live or deferred at the end of the history. */
+struct final_block {
+    struct new_request request;
+    uint64_t block_size;
+    bool deferred;
+};
+
+struct final_blocks {
+    ARRAY(struct final_block) list;
+};
+
+/* final_state.c: adds the device's final segments to the trace, and lists their blocks. */
+allocsim_status snapshot_read_segments(struct document *document, pickle_value segments,
+                                       uint64_t device, struct trace *trace,
+                                       struct final_blocks *blocks);
+
+/* history.c: adds the events, and the blocks that must have been there before them. */
+allocsim_status snapshot_read_history(struct document *document, pickle_value list,
+                                      const struct final_blocks *blocks, struct trace *trace);
+
+/* settings.c: sets trace->settings. */
+allocsim_status snapshot_read_settings(const struct document *document, struct trace *trace);
+
+#endif

@@ -1,0 +1,421 @@
+/* The pickle machine: a stack, marks into it, and a memo. */
+#include "traces/snapshot/pickle.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_STACK = 1 << 24,
+    MAX_NESTING = 1000,
+    MAX_STRING = 1 << 24,
+    LONGEST_INSTRUCTION = 9, /* without its data */
+    NEWEST_PROTOCOL = 5,
+};
+
+enum opcode {
+    OP_MARK = '(',
+    OP_EMPTY_TUPLE = ')',
+    OP_STOP = '.',
+    OP_POP = '0',
+    OP_POP_MARK = '1',
+    OP_BINBYTES = 'B',
+    OP_SHORT_BINBYTES = 'C',
+    OP_BINFLOAT = 'G',
+    OP_BININT = 'J',
+    OP_BININT1 = 'K',
+    OP_BININT2 = 'M',
+    OP_NONE = 'N',
+    OP_BINSTRING = 'T',
+    OP_SHORT_BINSTRING = 'U',
+    OP_BINUNICODE = 'X',
+    OP_EMPTY_LIST = ']',
+    OP_APPEND = 'a',
+    OP_APPENDS = 'e',
+    OP_BINGET = 'h',
+    OP_LONG_BINGET = 'j',
+    OP_BINPUT = 'q',
+    OP_LONG_BINPUT = 'r',
+    OP_SETITEM = 's',
+    OP_TUPLE = 't',
+    OP_SETITEMS = 'u',
+    OP_EMPTY_DICT = '}',
+    OP_PROTO = 0x80,
+    OP_TUPLE1 = 0x85,
+    OP_TUPLE2 = 0x86,
+    OP_TUPLE3 = 0x87,
+    OP_NEWTRUE = 0x88,
+    OP_NEWFALSE = 0x89,
+    OP_LONG1 = 0x8a,
+    OP_SHORT_BINUNICODE = 0x8c,
+    OP_BINUNICODE8 = 0x8d,
+    OP_BINBYTES8 = 0x8e,
+    OP_EMPTY_SET = 0x8f,
+    OP_ADDITEMS = 0x90,
+    OP_FROZENSET = 0x91,
+    OP_MEMOIZE = 0x94,
+    OP_FRAME = 0x95,
+    OP_BYTEARRAY8 = 0x96,
+};
+
+/* GLOBAL, REDUCE, BUILD, INST, OBJ, the persistent IDs, the NEWOBJs, the EXTs and STACK_GLOBAL. */
+static const char CODE_OPCODES[] = "cRbioPQ\x81\x92\x82\x83\x84\x93";
+
+static const unsigned char operand_sizes[256] = {
+    [OP_BINBYTES] = 4,    [OP_SHORT_BINBYTES] = 1, [OP_BINFLOAT] = 8,    [OP_BININT] = 4,
+    [OP_BININT1] = 1,     [OP_BININT2] = 2,        [OP_BINSTRING] = 4,   [OP_SHORT_BINSTRING] = 1,
+    [OP_BINUNICODE] = 4,  [OP_BINGET] = 1,         [OP_LONG_BINGET] = 4, [OP_BINPUT] = 1,
+    [OP_LONG_BINPUT] = 4, [OP_PROTO] = 1,          [OP_LONG1] = 1,       [OP_SHORT_BINUNICODE] = 1,
+    [OP_BINUNICODE8] = 8, [OP_BINBYTES8] = 8,      [OP_FRAME] = 8,       [OP_BYTEARRAY8] = 8,
+};
+
+/* A container that was memoized while on the stack: the memo must follow it as it is filled. */
+struct alias {
+    size_t place, memo;
+};
+
+struct machine {
+    struct pickle *pickle;
+    struct source *source;
+    struct allocsim_error *error;
+    ARRAY(pickle_value) stack;
+    ARRAY(pickle_value) memo;
+    ARRAY(struct alias) aliases; /* by ascending place */
+    size_t marks[MAX_NESTING], mark_count;
+    pickle_value last_string; /* the same one tends to come in every entry */
+    bool stopped;
+};
+
+static allocsim_status malformed(const struct machine *machine, const char *what)
+{
+    return FAIL(machine->error, ALLOCSIM_INVALID, "the pickle is damaged: %s", what);
+}
+
+static allocsim_status need(const struct machine *machine, size_t bytes)
+{
+    if (source_unread(machine->source).length >= bytes)
+        return ALLOCSIM_OK;
+    TRY(source_fill(machine->source, bytes, machine->error));
+    if (source_unread(machine->source).length < bytes)
+        return FAIL(machine->error, ALLOCSIM_INVALID, "the pickle is cut short");
+    return ALLOCSIM_OK;
+}
+
+static uint64_t little_endian(const unsigned char *bytes, size_t size)
+{
+    uint64_t value = 0;
+
+    while (size--)
+        value = value << 8 | bytes[size];
+    return value;
+}
+
+static inline allocsim_status push(struct machine *machine, pickle_value value)
+{
+    if (machine->stack.count == MAX_STACK)
+        return FAIL(machine->error, ALLOCSIM_INVALID,
+                    "more than the limit of %d values wait for a container", MAX_STACK);
+    return ARRAY_PUSH(&machine->stack, value);
+}
+
+static allocsim_status push_boxed(struct machine *machine, enum pickle_type type, uint64_t bits)
+{
+    TRY(ARRAY_PUSH(&machine->pickle->boxes, bits));
+    return push(machine, pickle_make(type, machine->pickle->boxes.count - 1));
+}
+
+static allocsim_status push_long(struct machine *machine, size_t size)
+{
+    TRY(need(machine, size));
+
+    const unsigned char *bytes = machine->source->next;
+    uint64_t value = little_endian(bytes, size_min(size, sizeof value));
+    bool out_of_range = size && bytes[size - 1] & 0x80;
+
+    machine->source->next += size;
+    for (size_t i = sizeof value; i < size; i++)
+        out_of_range |= bytes[i] != 0;
+    if (out_of_range)
+        return push(machine, pickle_make(PICKLE_NEGATIVE, 0));
+    if (value >> (64 - PICKLE_TYPE_BITS))
+        return push_boxed(machine, PICKLE_BIG_INTEGER, value);
+    return push(machine, pickle_make(PICKLE_INTEGER, value));
+}
+
+static allocsim_status push_string(struct machine *machine, uint64_t length)
+{
+    struct interner *strings = machine->pickle->strings;
+    uint32_t number = (uint32_t)pickle_payload(machine->last_string);
+
+    if (length > MAX_STRING)
+        return FAIL(machine->error, ALLOCSIM_INVALID,
+                    "a string of %" PRIu64 " bytes is past the limit of %s", length,
+                    size_format(MAX_STRING).text);
+    TRY(need(machine, length));
+    if (!machine->last_string || interner_length(strings, number) != length ||
+        memcmp(interner_bytes(strings, number), machine->source->next, length) != 0)
+        TRY(interner_add(strings, machine->source->next, length, &number));
+    machine->source->next += length;
+    machine->last_string = pickle_make(PICKLE_STRING, number);
+    return push(machine, machine->last_string);
+}
+
+static allocsim_status recall(struct machine *machine, uint64_t index)
+{
+    if (index >= machine->memo.count)
+        return malformed(machine, "it refers to a value that it never stored");
+    return push(machine, machine->memo.items[index]);
+}
+
+static allocsim_status memoize(struct machine *machine, uint64_t index)
+{
+    if (machine->stack.count == 0)
+        return malformed(machine, "there is nothing to store");
+    /* Writers count from 0 or 1, so a far index is a lie that would cost memory. */
+    if (index > machine->memo.count + UINT8_MAX || index > source_position(machine->source))
+        return malformed(machine, "it stores a value far past the end of its memo");
+    while (machine->memo.count <= index)
+        TRY(ARRAY_PUSH(&machine->memo, PICKLE_NONE));
+
+    size_t place = machine->stack.count - 1;
+    pickle_value value = machine->memo.items[index] = machine->stack.items[place];
+    if (pickle_type(value) < PICKLE_EMPTY_LIST)
+        return ALLOCSIM_OK;
+    if (machine->aliases.count && machine->aliases.items[machine->aliases.count - 1].place == place)
+        machine->aliases.count--;
+    return ARRAY_PUSH(&machine->aliases, (struct alias){place, index});
+}
+
+static void drop_to(struct machine *machine, size_t place)
+{
+    machine->stack.count = place;
+    while (machine->aliases.count &&
+           machine->aliases.items[machine->aliases.count - 1].place >= place)
+        machine->aliases.count--;
+}
+
+static allocsim_status open_mark(struct machine *machine)
+{
+    if (machine->mark_count == MAX_NESTING)
+        return FAIL(machine->error, ALLOCSIM_INVALID, "nested deeper than the limit of %d",
+                    MAX_NESTING);
+    machine->marks[machine->mark_count++] = machine->stack.count;
+    return ALLOCSIM_OK;
+}
+
+/* Takes the last `count` values off the stack, or for 0 those above the mark. They stay readable.
+ */
+static allocsim_status take_items(struct machine *machine, size_t count, struct pickle_items *items)
+{
+    size_t height = machine->stack.count;
+
+    if (count == 0 && machine->mark_count == 0)
+        return malformed(machine, "a container ends that never began");
+
+    size_t first = count ? height - count : machine->marks[--machine->mark_count];
+    if (first > height)
+        return malformed(machine, "a container lacks its items");
+    *items = (struct pickle_items){machine->stack.items + first, height - first};
+    drop_to(machine, first);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status fill(struct machine *machine, pickle_value *target, bool as_dict,
+                            struct pickle_items items)
+{
+    struct pickle *pickle = machine->pickle;
+    unsigned type = pickle_type(*target);
+    bool taken = false;
+
+    if (items.count == 0)
+        return ALLOCSIM_OK;
+    if (as_dict && items.count % 2)
+        return malformed(machine, "a key has no value");
+    if (type == (as_dict ? PICKLE_EMPTY_DICT : PICKLE_EMPTY_LIST) || type >= PICKLE_FIRST_FOLDED)
+        TRY((as_dict ? pickle->fold_dict : pickle->fold_list)(pickle->context, target, items,
+                                                              &taken));
+    if (taken)
+        return ALLOCSIM_OK;
+    if (!(as_dict ? pickle_is_dict : pickle_is_list)(*target))
+        return malformed(machine, "it adds items to a value that cannot take them");
+    return pickle_extend(pickle, target, items);
+}
+
+static allocsim_status fill_top(struct machine *machine, bool as_dict, size_t count)
+{
+    struct pickle_items items;
+
+    TRY(take_items(machine, count, &items));
+    if (machine->stack.count == 0)
+        return malformed(machine, "items lack their container");
+
+    size_t place = machine->stack.count - 1;
+    TRY(fill(machine, &machine->stack.items[place], as_dict, items));
+    if (machine->aliases.count && machine->aliases.items[machine->aliases.count - 1].place == place)
+        machine->memo.items[machine->aliases.items[machine->aliases.count - 1].memo] =
+            machine->stack.items[place];
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status push_tuple(struct machine *machine, size_t count)
+{
+    pickle_value tuple = pickle_make(PICKLE_EMPTY_LIST, 0);
+    struct pickle_items items;
+
+    TRY(take_items(machine, count, &items));
+    TRY(fill(machine, &tuple, false, items));
+    return push(machine, tuple);
+}
+
+static allocsim_status refuse_opcode(const struct machine *machine, unsigned char opcode)
+{
+    if (opcode && strchr(CODE_OPCODES, opcode))
+        return FAIL(machine->error, ALLOCSIM_INVALID,
+                    "the pickle names a class or function, which a memory snapshot never does; "
+                    "it was refused, and nothing was run");
+    return FAIL(machine->error, ALLOCSIM_INVALID, "the pickle is damaged: unknown opcode %#x",
+                opcode);
+}
+
+static allocsim_status execute(struct machine *machine, unsigned char opcode, uint64_t operand)
+{
+    struct pickle_items dropped;
+
+    switch ((enum opcode)opcode) {
+    case OP_BINGET:
+    case OP_LONG_BINGET:
+        return recall(machine, operand);
+    case OP_MEMOIZE:
+        return memoize(machine, machine->memo.count);
+    case OP_BINPUT:
+    case OP_LONG_BINPUT:
+        return memoize(machine, operand);
+    case OP_BININT:
+    case OP_BININT1:
+    case OP_BININT2:
+        return push(machine, operand > INT32_MAX ? pickle_make(PICKLE_NEGATIVE, 0)
+                                                 : pickle_make(PICKLE_INTEGER, operand));
+    case OP_NEWTRUE:
+    case OP_NEWFALSE:
+        return push(machine, pickle_make(PICKLE_INTEGER, opcode == OP_NEWTRUE));
+    case OP_LONG1:
+        return push_long(machine, operand);
+    case OP_BINFLOAT:
+        return push_boxed(machine, PICKLE_REAL, __builtin_bswap64(operand));
+    case OP_NONE:
+        return push(machine, PICKLE_NONE);
+    case OP_SHORT_BINUNICODE:
+    case OP_BINUNICODE:
+    case OP_BINUNICODE8:
+    case OP_SHORT_BINSTRING:
+    case OP_BINSTRING:
+    case OP_SHORT_BINBYTES:
+    case OP_BINBYTES:
+    case OP_BINBYTES8:
+    case OP_BYTEARRAY8:
+        return push_string(machine, operand);
+    case OP_EMPTY_DICT:
+        return push(machine, pickle_make(PICKLE_EMPTY_DICT, 0));
+    case OP_EMPTY_LIST:
+    case OP_EMPTY_TUPLE:
+    case OP_EMPTY_SET:
+        return push(machine, pickle_make(PICKLE_EMPTY_LIST, 0));
+    case OP_MARK:
+        return open_mark(machine);
+    case OP_SETITEM:
+    case OP_SETITEMS:
+        return fill_top(machine, true, opcode == OP_SETITEM ? 2 : 0);
+    case OP_APPEND:
+    case OP_APPENDS:
+    case OP_ADDITEMS:
+        return fill_top(machine, false, opcode == OP_APPEND);
+    case OP_TUPLE:
+    case OP_FROZENSET:
+        return push_tuple(machine, 0);
+    case OP_TUPLE1:
+    case OP_TUPLE2:
+    case OP_TUPLE3:
+        return push_tuple(machine, (size_t)opcode - OP_TUPLE1 + 1);
+    case OP_POP:
+    case OP_POP_MARK:
+        return take_items(machine, opcode == OP_POP, &dropped);
+    case OP_PROTO:
+        if (operand > NEWEST_PROTOCOL)
+            return FAIL(machine->error, ALLOCSIM_INVALID,
+                        "pickle protocol %" PRIu64 " is newer than this allocsim reads", operand);
+        return ALLOCSIM_OK;
+    case OP_FRAME: /* only a hint for buffering */
+        return ALLOCSIM_OK;
+    case OP_STOP:
+        machine->stopped = true;
+        return machine->stack.count ? ALLOCSIM_OK : malformed(machine, "it holds no value");
+    }
+    return refuse_opcode(machine, opcode);
+}
+
+/* Seven in ten instructions of a snapshot only push a word. They run here, out of registers. */
+static void push_plain_values(struct machine *machine)
+{
+    const unsigned char *next = machine->source->next, *end = machine->source->end;
+    const pickle_value *memo = machine->memo.items;
+    size_t memo_count = machine->memo.count;
+    pickle_value *stack = machine->stack.items;
+    size_t height = machine->stack.count, room = size_min(machine->stack.capacity, MAX_STACK);
+
+    for (; height < room && end - next >= LONGEST_INSTRUCTION; height++) {
+        uint32_t wide =
+            next[1] | (uint32_t)next[2] << 8 | (uint32_t)next[3] << 16 | (uint32_t)next[4] << 24;
+
+        if (next[0] == OP_BINGET && next[1] < memo_count) {
+            stack[height] = memo[next[1]];
+            next += 2;
+        } else if (next[0] == OP_LONG_BINGET && wide < memo_count) {
+            stack[height] = memo[wide];
+            next += 5;
+        } else if (next[0] == OP_BININT1) {
+            stack[height] = pickle_make(PICKLE_INTEGER, next[1]);
+            next += 2;
+        } else {
+            break;
+        }
+    }
+    machine->source->next = next;
+    machine->stack.count = height;
+}
+
+static allocsim_status run(struct machine *machine)
+{
+    struct source *source = machine->source;
+
+    TRY(ARRAY_RESERVE(&machine->stack, 1024));
+    while (!machine->stopped) {
+        push_plain_values(machine);
+        TRY(need(machine, 1));
+
+        unsigned char opcode = *source->next;
+        size_t size = operand_sizes[opcode];
+        TRY(need(machine, 1 + size));
+
+        uint64_t operand = little_endian(source->next + 1, size);
+        source->next += 1 + size;
+        TRY(execute(machine, opcode, operand));
+    }
+    /* Reading on to the end lets the decompressor test its checksum. */
+    TRY(source_fill(source, 1, machine->error));
+    return source->next == source->end ? ALLOCSIM_OK
+                                       : malformed(machine, "more bytes follow its end");
+}
+
+allocsim_status pickle_load(struct pickle *pickle, struct source *source, pickle_value *root,
+                            struct allocsim_error *error)
+{
+    struct machine machine = {.pickle = pickle, .source = source, .error = error};
+    allocsim_status status = run(&machine);
+
+    if (status == ALLOCSIM_OK)
+        *root = machine.stack.items[machine.stack.count - 1];
+    free(machine.stack.items);
+    free(machine.memo.items);
+    free(machine.aliases.items);
+    return error_context(error, status, "byte %" PRIu64, source_position(source));
+}

@@ -1,0 +1,63 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "traces/snapshot/pickle.h"
+
+bool pickle_real(const struct pickle *pickle, pickle_value value, double *real)
+{
+    if (pickle_type(value) != PICKLE_REAL)
+        return false;
+    memcpy(real, &pickle->boxes.items[pickle_payload(value)], sizeof *real);
+    return true;
+}
+
+bool pickle_is_list(pickle_value value)
+{
+    return pickle_type(value) == PICKLE_LIST || pickle_type(value) == PICKLE_EMPTY_LIST;
+}
+
+bool pickle_is_dict(pickle_value value)
+{
+    return pickle_type(value) == PICKLE_DICT || pickle_type(value) == PICKLE_EMPTY_DICT;
+}
+
+static bool is_container(pickle_value value)
+{
+    return pickle_type(value) == PICKLE_LIST || pickle_type(value) == PICKLE_DICT;
+}
+
+struct pickle_items pickle_items_of(const struct pickle *pickle, pickle_value value)
+{
+    if (!is_container(value))
+        return (struct pickle_items){0};
+
+    const struct pickle_container *container = &pickle->containers.items[pickle_payload(value)];
+    return (struct pickle_items){container->items.items, container->items.count};
+}
+
+allocsim_status pickle_extend(struct pickle *pickle, pickle_value *target,
+                              struct pickle_items items)
+{
+    if (items.count == 0)
+        return ALLOCSIM_OK;
+    if (!is_container(*target)) {
+        TRY(ARRAY_PUSH(&pickle->containers, (struct pickle_container){0}));
+        *target = pickle_make(pickle_is_dict(*target) ? PICKLE_DICT : PICKLE_LIST,
+                              pickle->containers.count - 1);
+    }
+
+    struct pickle_container *container = &pickle->containers.items[pickle_payload(*target)];
+    TRY(ARRAY_RESERVE(&container->items, items.count));
+    memcpy(container->items.items + container->items.count, items.values,
+           items.count * sizeof *items.values);
+    container->items.count += items.count;
+    return ALLOCSIM_OK;
+}
+
+void pickle_free(struct pickle *pickle)
+{
+    for (size_t i = 0; i < pickle->containers.count; i++)
+        free(pickle->containers.items[i].items.items);
+    free(pickle->containers.items);
+    free(pickle->boxes.items);
+}
