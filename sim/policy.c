@@ -8,6 +8,7 @@
 
 #include "allocators/registry.h"
 #include "base/hash.h"
+#include "sim/devices/cuda/async_pool.h"
 
 static allocsim_status adopt_table(struct policy *policy, const struct allocsim_policy *table,
                                    struct allocsim_error *error)
@@ -80,7 +81,7 @@ static allocsim_status unknown_policy(struct text name, struct allocsim_error *e
     error_set(error, "unknown policy '%.*s'; the policies are", TEXT_SHOWN(name));
     for (size_t i = 0; registry_at(i); i++)
         error_append(error, " %s,", registry_at(i)->name);
-    error_append(error, " or the path of a plug-in");
+    error_append(error, " %s on a CUDA device, or the path of a plug-in", cuda_async_policy.name);
     return ALLOCSIM_INVALID;
 }
 
@@ -91,7 +92,8 @@ allocsim_status policy_parse(struct policy *policy, const char *text, struct all
     const char *colon = extension ? extension + 3 : strchrnul(text, ':');
     const char *options = *colon ? colon + 1 : colon;
     struct text name = text_trim((struct text){text, (size_t)(colon - text)});
-    const struct allocsim_policy *table = registry_find(name);
+    const struct allocsim_policy *table =
+        text_is(name, cuda_async_policy.name) ? &cuda_async_policy : registry_find(name);
     allocsim_status status;
 
     if (table)

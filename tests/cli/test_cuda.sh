@@ -2,6 +2,8 @@
 # --device cuda, on the stand-in driver.
 # shellcheck source=tests/cli/harness.sh
 . "$(dirname "$0")/harness.sh"
+# shellcheck source=tests/gpu/policies.sh
+. "$ROOT/tests/gpu/policies.sh"
 
 on_stand_in() {
     LD_LIBRARY_PATH=$BUILD/stand-in "$@"
@@ -43,6 +45,31 @@ test_running_out_is_a_result() {
     printf '%s\n' 'alloc 0 600MiB' 'alloc 1 600MiB' 'free 0' 'alloc 2 600MiB' >big.trace
     exits 0 on_stand_in allocsim replay big.trace --device cuda -p direct --json
     equal "$(field allocs failures first_failure)" '2 1 1'
+}
+
+test_every_policy() {
+    mixed_trace >mixed.trace
+    on_stand_in passes_the_checks cuda mixed.trace
+}
+
+test_the_drivers_own_pool() {
+    small_trace
+    exits 0 on_stand_in allocsim replay small.trace --device cuda -p cuda-async --check --json
+    equal "$(field peak_reserved device_allocs)" '33554432 1'
+    refuses 'needs --device cuda' allocsim replay small.trace -p cuda-async
+    refuses 'no placements' \
+        on_stand_in allocsim replay small.trace --device cuda -p cuda-async --placements out.csv
+}
+
+test_calibrate_writes_a_profile_that_loads() {
+    small_trace
+    exits 0 on_stand_in allocsim calibrate -o mine.profile --json
+    equal "$(field total page_size size | sed -n 2p)" '1073741824 2097152 2097152'
+    exits 0 allocsim replay small.trace -p direct --profile mine.profile --json
+    equal "$(field device_model)" 'Stand-in GPU 0'
+    [ "$(field driver_ns)" -gt 0 ] || fail "no cost was measured"
+    refuses 'cannot map' on_stand_in allocsim calibrate --gpu 1 -o old.profile
+    [ ! -e old.profile ] || fail "a failure left a profile"
 }
 
 run_tests

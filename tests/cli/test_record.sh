@@ -1,0 +1,74 @@
+#!/bin/bash
+# `record`, on the stand-in driver.
+# shellcheck source=tests/cli/harness.sh
+. "$(dirname "$0")/harness.sh"
+# shellcheck source=tests/gpu/recording.sh
+. "$ROOT/tests/gpu/recording.sh"
+
+need_cuda() {
+    export LD_LIBRARY_PATH=$BUILD/stand-in TMPDIR=$PWD/temporary
+    mkdir temporary
+}
+
+test_each_process_and_gpu_has_a_trace() {
+    need_cuda
+    mkdir a.b
+    # shellcheck disable=SC2016
+    exits 5 allocsim record -o a.b/run.trace.zst --json -- \
+        sh -c 'cd /; "$0" plain second-gpu >&2; "$0" mapped >&2; exit 5' "$BUILD/tests/driver_program"
+    equal "$(field gpu allocs peak_requested | sort | paste -sd,)" '0 2 11240,0 2 2097159,1 1 11'
+    equal "$(field trace | sed 's/pid[0-9]*/pidN/' | sort | paste -sd,)" \
+        'a.b/run.pidN.gpu0.trace.zst,a.b/run.pidN.gpu1.trace.zst,a.b/run.trace.zst'
+    exits 0 allocsim info a.b/run.trace.zst --json
+    equal "$(field allocs ooms)" '2 1'
+    equal "$(ls temporary)" ''
+}
+
+test_captured_allocations_are_counted_apart() {
+    need_cuda
+    exits 0 record mapped capture ordered
+    contains err '0 managed and 1 graph allocations'
+    equal "$(grep -c 3000 run.trace)" 0
+}
+
+test_a_signal_reaches_the_command_and_the_trace_is_written() {
+    need_cuda
+    exits 143 record mapped stop-parent
+    contains run.trace 'alloc 1 7'
+}
+
+test_an_empty_recording_is_an_error() {
+    need_cuda
+    refuses 'never started CUDA' allocsim record -o run.trace -- true
+    refuses 'allocated no device memory' record
+    exits 1 allocsim record -o run.trace -- false
+    contains err 'the recording is empty'
+    equal "$(echo ./*trace*)" './*trace*'
+}
+
+test_a_refused_subscription_is_an_error() {
+    need_cuda
+    STAND_IN_PROFILER=1 refuses 'allows one subscriber' record plain
+    equal "$(cat out)" 'done'
+    CUDA_INJECTION64_PATH=other.so refuses 'already names other.so' record plain
+    refuses 'cannot load CUPTI' \
+        allocsim record -o run.trace --cupti /dev/null -- "$BUILD/tests/driver_program" plain
+}
+
+test_a_spool_that_cannot_grow_is_an_error() {
+    need_cuda
+    trap '' XFSZ
+    ulimit -f 8
+    refuses 'cannot write the spool' record threads
+}
+
+test_bad_usage_is_refused_before_the_command_runs() {
+    need_cuda
+    refuses '-o OUT' allocsim record -- touch ran
+    refuses 'cannot write' allocsim record -o absent/run.trace -- touch ran
+    refuses 'cannot run ./absent' allocsim record -o run.trace -- ./absent
+    [ ! -e ran ] || fail "the command ran"
+    equal "$(ls temporary)" ''
+}
+
+run_tests
