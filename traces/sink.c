@@ -9,13 +9,14 @@
 
 static const struct packing {
     const char *extension;
-    int format;
-    int filter;
+    /* Not by their codes, which would link every format, and libxml2, into a bundle. */
+    int (*set_format)(struct archive *archive);
+    int (*add_filter)(struct archive *archive);
 } packings[] = {
-    {".gz", ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_GZIP},
-    {".xz", ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_XZ},
-    {".zst", ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_ZSTD},
-    {".zip", ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE},
+    {".gz", archive_write_set_format_raw, archive_write_add_filter_gzip},
+    {".xz", archive_write_set_format_raw, archive_write_add_filter_xz},
+    {".zst", archive_write_set_format_raw, archive_write_add_filter_zstd},
+    {".zip", archive_write_set_format_zip, archive_write_add_filter_none},
 };
 
 static const struct packing *packing_of(const char *path)
@@ -57,8 +58,8 @@ static bool start_packing(struct sink *sink, const struct packing *packing, cons
 {
     struct archive *archive = sink->archive = archive_write_new();
 
-    if (!archive || archive_write_set_format(archive, packing->format) != ARCHIVE_OK ||
-        archive_write_add_filter(archive, packing->filter) != ARCHIVE_OK ||
+    if (!archive || packing->set_format(archive) != ARCHIVE_OK ||
+        packing->add_filter(archive) != ARCHIVE_OK ||
         archive_write_set_bytes_in_last_block(archive, 1) != ARCHIVE_OK ||
         archive_write_open_FILE(archive, sink->output.file) != ARCHIVE_OK ||
         !write_header(archive, path))
