@@ -90,7 +90,7 @@ static struct value column_value(sqlite3_stmt *statement, int column)
 static allocsim_status visit_row(sqlite3_stmt *statement, record_visitor *visit, void *context,
                                  struct allocsim_error *error)
 {
-    struct named_value values[DATABASE_MAX_COLUMNS];
+    struct named_value values[DATABASE_MAX_COLUMNS] = {{.name = ""}};
     size_t count = size_min((size_t)sqlite3_column_count(statement), COUNT_OF(values));
 
     for (size_t i = 0; i < count; i++) {

@@ -17,8 +17,8 @@ struct html_table {
     size_t rows;
 };
 
-/* A record_visitor. The names of the first row become the headings. */
-allocsim_status html_table_row(void *table, struct record row, struct allocsim_error *error);
+/* A record_visitor for a struct html_table. The names of the first row become the headings. */
+allocsim_status html_table_row(void *context, struct record row, struct allocsim_error *error);
 void html_table_end(const struct html_table *table);
 
 /* Copies an SVG or PNG file into the page. */

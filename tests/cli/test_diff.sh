@@ -1,0 +1,101 @@
+#!/bin/bash
+# The regression gate.
+# shellcheck source=tests/cli/harness.sh
+. "$(dirname "$0")/harness.sh"
+# shellcheck source=tests/cli/store_support.sh
+. "$(dirname "$0")/store_support.sh"
+
+baseline() {
+    small_trace
+    exits 0 allocsim replay a.trace -p direct -p blob --db old.db --json
+    mv out old.jsonl
+}
+
+# after CHANGE STATUS [FLAG]...: the gate's status once that SQL has changed the run of `direct`.
+after() {
+    cp old.db new.db
+    sqlite3 new.db "UPDATE runs SET $1 WHERE policy = 'direct'"
+    exits "$2" allocsim diff old.jsonl new.db "${@:3}"
+    exits "$2" allocsim diff old.db new.db "${@:3}"
+}
+
+test_each_kind_of_loss_fails() {
+    baseline
+    for column in peak_footprint peak_reserved device_allocs device_frees syncs page_moves failures; do
+        after "$column = $column + 1" 1 --json
+        equal "$(field policy metric verdict)" "direct $column worse"
+    done
+    after 'allocs = allocs - 1' 1
+    after 'peak_footprint = peak_footprint / 2' 0
+    grep -qE 'direct +peak_footprint +2.00 MiB +1.00 MiB +-50% +better' out
+}
+
+test_tolerance_is_a_percentage() {
+    baseline
+    after 'peak_reserved = 4200' 0 --tolerance 5%
+    contains out tolerated
+    after 'peak_reserved = 4201' 1 --tolerance 5
+    after 'failures = 1' 1 --tolerance 1000
+    refuses 'percentage' allocsim diff old.db old.db --tolerance -1
+}
+
+test_time_counts_only_on_request() {
+    baseline
+    after 'ns_per_op = ns_per_op * 3 + 1, driver_ns = driver_ns * 3' 0
+    contains out '2 runs compared, no change'
+    after 'driver_ns = driver_ns * 3' 1 --time-tolerance 150
+    after 'driver_ns = driver_ns * 3' 0 --time-tolerance 250
+}
+
+test_a_run_that_now_fits_may_use_more_memory() {
+    baseline
+    after 'failures = 2, peak_reserved = 1000' 1
+    exits 0 allocsim diff new.db old.db
+}
+
+test_a_missing_run_fails_and_a_new_one_does_not() {
+    baseline
+    head -n 1 old.jsonl >fewer.jsonl
+    exits 1 allocsim diff old.db fewer.jsonl --json
+    equal "$(field policy verdict)" 'blob missing'
+    exits 0 allocsim diff - old.db --json <fewer.jsonl
+    equal "$(field policy verdict)" 'blob new'
+}
+
+test_a_rebuilt_plugin_and_a_renamed_trace_still_pair() {
+    small_trace
+    cp "$STAGED" mine.so
+    exits 0 allocsim replay a.trace -p ./mine.so --db old.db
+    echo >>mine.so
+    mv a.trace b.trace
+    exits 0 allocsim replay b.trace -p ./mine.so:arena=2097152 --db new.db
+    exits 0 allocsim diff old.db new.db
+    contains out '1 run compared, no change'
+    exits 0 allocsim merge new.db old.db
+    ask new.db 'SELECT count(*) FROM runs' 2
+}
+
+test_a_baseline_as_an_editor_saves_it() {
+    baseline
+    { printf '\xef\xbb\xbf'; sed 's/$/\r\n/' old.jsonl; } | gzip >saved
+    exits 0 allocsim diff saved old.db
+    contains out '2 runs compared'
+    jq . old.jsonl >pretty
+    refuses 'pretty: line 1: not a run' allocsim diff pretty old.db
+    : >empty
+    refuses 'holds no runs' allocsim diff empty old.db
+}
+
+test_markdown_keeps_names_as_text() {
+    small_trace
+    # shellcheck disable=SC2016
+    mv a.trace '<b>|`é`.trace'
+    exits 0 allocsim replay ./*.trace -p direct --db old.db --json
+    mv out old.jsonl
+    after 'syncs = 1' 1 --markdown
+    # shellcheck disable=SC2016
+    equal "$(sed -n 2,3p out)" '|---|---|---|--:|--:|---|
+| ./\<b\>\|\`é\`.trace | direct | syncs | 0 | 1 | worse |'
+}
+
+run_tests

@@ -1,0 +1,31 @@
+/*
+ * Not a policy: preloaded, it spoils SQLite's Nth write. KILL_AT_WRITE=N kills the process there,
+ * and FULL_AT_WRITE=N makes that write and all later ones find the disk full.
+ */
+#define _GNU_SOURCE 1
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int has_reached(const char *setting, long writes)
+{
+    const char *limit = getenv(setting);
+
+    return limit && writes >= strtol(limit, NULL, 10);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
+ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset)
+{
+    static long writes;
+
+    writes++;
+    if (has_reached("KILL_AT_WRITE", writes))
+        raise(SIGKILL);
+    if (!has_reached("FULL_AT_WRITE", writes))
+        return syscall(SYS_pwrite64, file, bytes, count, offset);
+    errno = ENOSPC;
+    return -1;
+}
