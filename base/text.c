@@ -81,6 +81,19 @@ bool text_take_until(struct text *rest, char separator, struct text *taken)
     return found != NULL;
 }
 
+bool text_take_line(struct text *rest, struct text *line)
+{
+    size_t length = 0;
+
+    while (length < rest->length && rest->start[length] != '\n' && rest->start[length] != '\r')
+        length++;
+    *line = take(rest, length);
+    if (rest->length == 0)
+        return false;
+    take(rest, rest->length > 1 && rest->start[0] == '\r' && rest->start[1] == '\n' ? 2 : 1);
+    return true;
+}
+
 struct text text_take_item(struct text *rest)
 {
     struct text item = {rest->start, 0};

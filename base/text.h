@@ -28,6 +28,8 @@ struct text text_take_digits(struct text *rest);
 struct text text_take_word(struct text *rest);
 /* Takes up to `separator`, and drops that. Returns false if it took everything and met none. */
 bool text_take_until(struct text *rest, char separator, struct text *taken);
+/* Takes a line, and drops its LF, CRLF or CR. Returns false if it had none. */
+bool text_take_line(struct text *rest, struct text *line);
 /* Takes the next item of a list. A comma inside [brackets] does not end it. */
 struct text text_take_item(struct text *rest);
 

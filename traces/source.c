@@ -123,19 +123,18 @@ allocsim_status source_read_line(struct source *source, struct text *line,
     source->line++;
     for (;;) {
         struct text rest = source_unread(source);
-        bool ended = text_take_until(&rest, '\n', line);
 
+        source->line_ended = text_take_line(&rest, line);
         if (line->length > SOURCE_MAX_LINE)
             return FAIL(error, ALLOCSIM_INVALID, "longer than the limit of %s",
                         size_format(SOURCE_MAX_LINE).text);
-        if (ended || source->exhausted) {
+        /* A CR at the end of the window may be half of a CRLF. */
+        if (rest.length || source->exhausted) {
             source->next = (const unsigned char *)rest.start;
-            if (!ended && line->length == 0)
+            if (!source->line_ended && line->length == 0)
                 line->start = NULL;
-            else if (line->length && line->start[line->length - 1] == '\r')
-                line->length--;
             return ALLOCSIM_OK;
         }
-        TRY(source_fill(source, line->length + 1, error));
+        TRY(source_fill(source, 2 * source_unread(source).length + 1, error));
     }
 }

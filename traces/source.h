@@ -10,7 +10,8 @@ struct source {
     /* The unread part of the window. A reader moves `next` forward itself. */
     const unsigned char *next;
     const unsigned char *end;
-    uint64_t line; /* the number of the line that source_read_line gave last */
+    uint64_t line;   /* the number of the line that source_read_line gave last */
+    bool line_ended; /* false if the file stops in that line */
 
     struct archive *archive;
     unsigned char *window;
