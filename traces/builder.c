@@ -118,6 +118,40 @@ allocsim_status trace_add_driver_call(struct trace *trace, enum event_kind kind,
     return add_event(trace, (struct event){.kind = (uint8_t)kind, .flags = flags, .index = index});
 }
 
+allocsim_status trace_add_buffer(struct trace *trace, const struct virtual_buffer *buffer,
+                                 uint32_t *index)
+{
+    *index = (uint32_t)trace->buffers.declared.count;
+    TRY(add_traits(trace, &PLAIN_TRAITS, &trace->buffers.traits));
+    TRY(ARRAY_PUSH(&trace->buffers.declared, *buffer));
+    return add_event(trace, (struct event){.kind = EVENT_BUFFER, .index = *index});
+}
+
+allocsim_status trace_add_buffer_free(struct trace *trace, uint32_t buffer)
+{
+    return add_event(trace, (struct event){.kind = EVENT_BUFFER_FREE, .index = buffer});
+}
+
+allocsim_status trace_add_task(struct trace *trace, enum event_kind kind, uint32_t buffer)
+{
+    struct task task = {.buffer = buffer, .first_box = (uint32_t)trace->buffers.boxes.count};
+    uint32_t index = (uint32_t)trace->buffers.tasks.count;
+
+    TRY(ARRAY_PUSH(&trace->buffers.tasks, task));
+    return add_event(trace, (struct event){.kind = (uint8_t)kind, .index = index});
+}
+
+allocsim_status trace_add_box(struct trace *trace, enum access_mode mode, const struct box *box)
+{
+    struct trace_buffers *buffers = &trace->buffers;
+
+    if (buffers->boxes.count >= TRACE_MAX_EVENTS)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    TRY(ARRAY_PUSH(&buffers->boxes, (struct task_box){*box, mode}));
+    buffers->tasks.items[buffers->tasks.count - 1].box_count++;
+    return ALLOCSIM_OK;
+}
+
 allocsim_status trace_set_time(struct trace *trace, uint64_t time_ns)
 {
     if (time_ns == 0 || trace->events.count == 0)

@@ -36,6 +36,14 @@ allocsim_status trace_add_mark(struct trace *trace, enum event_kind kind);
 allocsim_status trace_add_driver_call(struct trace *trace, enum event_kind kind, uint8_t flags,
                                       struct driver_call call);
 
+/* Gives the index of the buffer, for its tasks and its free. */
+allocsim_status trace_add_buffer(struct trace *trace, const struct virtual_buffer *buffer,
+                                 uint32_t *index);
+allocsim_status trace_add_buffer_free(struct trace *trace, uint32_t buffer);
+/* Starts an access or an expect. Its boxes follow: at least one, each within the buffer. */
+allocsim_status trace_add_task(struct trace *trace, enum event_kind kind, uint32_t buffer);
+allocsim_status trace_add_box(struct trace *trace, enum access_mode mode, const struct box *box);
+
 /* Stamps the event that was added last. */
 allocsim_status trace_set_time(struct trace *trace, uint64_t time_ns);
 

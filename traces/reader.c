@@ -32,6 +32,7 @@ static allocsim_status read_any_format(struct source *source, const struct read_
         reader++;
     trace->format = (*reader)->format;
     TRY((*reader)->read(source, options, trace, error));
+    trace->buffers.lookahead = options->lookahead;
     return trace_finish(trace, error);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "traces/builder.h"
+#include "traces/text_buffers.h"
 #include "traces/text_fields.h"
 #include "traces/text_format.h"
 #include "traces/text_sites.h"
@@ -12,8 +13,9 @@
      FIELD_BIT(FIELD_KIND) | FIELD_BIT(FIELD_DEDICATED) | FIELD_BIT(FIELD_ADDRESS) | \
      FIELD_BIT(FIELD_SITE))
 
-/* Set above the request's index in `ids`. */
+/* Set above the index of the request or the buffer in `ids`. */
 #define ID_DEFERRED (UINT64_C(1) << 32)
+#define ID_OF_BUFFER (UINT64_C(1) << 33)
 
 struct parser {
     struct trace *trace;
@@ -39,6 +41,13 @@ static allocsim_status find_site(struct parser *parser, uint32_t *site)
     return site_parser_find(&parser->sites, parser->fields.values[FIELD_SITE], site, parser->error);
 }
 
+static allocsim_status require_unused(struct parser *parser, uint64_t id)
+{
+    if (map_get(&parser->ids, id) != MAP_NONE)
+        return FAIL(parser->error, ALLOCSIM_INVALID, "ID %" PRIu64 " is already in use", id);
+    return ALLOCSIM_OK;
+}
+
 static allocsim_status take_request(struct parser *parser, unsigned more_fields,
                                     struct new_request *request)
 {
@@ -47,9 +56,7 @@ static allocsim_status take_request(struct parser *parser, unsigned more_fields,
     TRY(line_take_integer(&parser->rest, "ID", &request->id, parser->error));
     TRY(line_take_size(&parser->rest, &request->size, parser->error));
     TRY(take_fields(parser, REQUEST_FIELDS | more_fields));
-    if (map_get(&parser->ids, request->id) != MAP_NONE)
-        return FAIL(parser->error, ALLOCSIM_INVALID, "ID %" PRIu64 " is already in use",
-                    request->id);
+    TRY(require_unused(parser, request->id));
     if (!size_is_power_of_two(fields_get(fields, FIELD_ALIGN, 1)))
         return FAIL(parser->error, ALLOCSIM_INVALID, "align=%" PRIu64 " is not a power of two",
                     fields->values[FIELD_ALIGN]);
@@ -120,6 +127,8 @@ static allocsim_status parse_defer(struct parser *parser)
     uint64_t held = map_get(&parser->ids, id);
     if (held == MAP_NONE)
         return unknown_id(parser, id);
+    if (held & ID_OF_BUFFER)
+        return FAIL(parser->error, ALLOCSIM_INVALID, "a buffer cannot be deferred");
     if (held & ID_DEFERRED)
         return FAIL(parser->error, ALLOCSIM_INVALID, "ID %" PRIu64 " is already deferred", id);
     TRY(map_put(&parser->ids, id, held | ID_DEFERRED));
@@ -136,10 +145,42 @@ static allocsim_status parse_free(struct parser *parser)
     uint64_t held = map_remove(&parser->ids, id);
     if (held == MAP_NONE)
         return unknown_id(parser, id);
+    if (held & ID_OF_BUFFER && fields_have(&parser->fields, FIELD_STREAM))
+        return FAIL(parser->error, ALLOCSIM_INVALID, "a buffer has no stream");
+    if (held & ID_OF_BUFFER)
+        return trace_add_buffer_free(parser->trace, (uint32_t)held);
     if (fields_have(&parser->fields, FIELD_STREAM))
         return trace_add_free_on(parser->trace, (uint32_t)held,
                                  parser->fields.values[FIELD_STREAM]);
     return trace_add_free(parser->trace, (uint32_t)held);
+}
+
+static allocsim_status parse_buffer(struct parser *parser)
+{
+    struct virtual_buffer buffer;
+    uint32_t index;
+
+    TRY(line_take_integer(&parser->rest, "ID", &buffer.id, parser->error));
+    TRY(line_take_buffer_shape(&parser->rest, &buffer, parser->error));
+    TRY(take_fields(parser, FIELD_BIT(FIELD_TIME)));
+    TRY(require_unused(parser, buffer.id));
+    TRY(trace_add_buffer(parser->trace, &buffer, &index));
+    return map_put(&parser->ids, buffer.id, index | ID_OF_BUFFER);
+}
+
+static allocsim_status parse_task(struct parser *parser)
+{
+    uint64_t id;
+
+    TRY(line_take_integer(&parser->rest, "ID", &id, parser->error));
+
+    uint64_t held = map_get(&parser->ids, id);
+    if (held == MAP_NONE || !(held & ID_OF_BUFFER))
+        return FAIL(parser->error, ALLOCSIM_INVALID, "unknown buffer %" PRIu64 ": %s", id,
+                    held == MAP_NONE ? "it was never declared, or was freed"
+                                     : "the ID is that of an alloc");
+    TRY(line_take_task(&parser->rest, parser->kind, (uint32_t)held, parser->trace, parser->error));
+    return take_fields(parser, FIELD_BIT(FIELD_TIME));
 }
 
 static allocsim_status parse_mark(struct parser *parser)
@@ -242,6 +283,9 @@ static const struct line_type {
     {"step", parse_mark, EVENT_STEP},
     {"trim", parse_mark, EVENT_TRIM},
     {"sync", parse_mark, EVENT_SYNC},
+    {"access", parse_task, EVENT_ACCESS},
+    {"expect", parse_task, EVENT_EXPECT},
+    {.word = "buffer", parse_buffer},
     {.word = "oom", parse_oom},
     {.word = "live", parse_live},
     {.word = "frame", parse_frame},

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "traces/sink.h"
+#include "traces/text_buffers.h"
 #include "traces/text_fields.h"
 #include "traces/text_format.h"
 #include "traces/text_sites.h"
@@ -90,6 +91,8 @@ static allocsim_status put_event(struct writer *writer, const struct event *even
                                         : put_request(writer, "alloc", event->index);
     if (event_has_request(event))
         put_defer_or_free(writer, event);
+    else if (event_is_of_buffer(event))
+        put_buffer_event(writer->file, &writer->trace->buffers, event);
     else
         fputs(event_kind_name(event->kind), writer->file);
     return ALLOCSIM_OK;

@@ -18,6 +18,10 @@ const char *event_kind_name(enum event_kind kind)
         [EVENT_SEGMENT_FREE] = "segment_free",
         [EVENT_SEGMENT_MAP] = "segment_map",
         [EVENT_SEGMENT_UNMAP] = "segment_unmap",
+        [EVENT_BUFFER] = "buffer",
+        [EVENT_BUFFER_FREE] = "free",
+        [EVENT_ACCESS] = "access",
+        [EVENT_EXPECT] = "expect",
     };
 
     return names[kind];
@@ -52,6 +56,10 @@ static uint64_t hash_event(uint64_t hash, const struct trace *trace, const struc
 
         return hash_word(hash_pair(hash, call->address, call->size), call->stream);
     }
+    if (event_is_task(event))
+        return buffers_hash_task(hash, &trace->buffers, event->index);
+    if (event_is_of_buffer(event))
+        return buffers_hash_declaration(hash, &trace->buffers, event->index);
     if (!event_has_request(event))
         return hash;
 
@@ -101,5 +109,6 @@ void trace_free(struct trace *trace)
     free(trace->settings);
     interner_free(&trace->traits);
     sites_free(&trace->sites);
+    buffers_free(&trace->buffers);
     *trace = (struct trace){0};
 }

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/interner.h"
+#include "traces/buffers.h"
 #include "traces/sites.h"
 
 enum event_kind {
@@ -23,6 +24,11 @@ enum event_kind {
     EVENT_SEGMENT_FREE,
     EVENT_SEGMENT_MAP,
     EVENT_SEGMENT_UNMAP,
+    /* Virtual buffers. A workload has their backings instead. */
+    EVENT_BUFFER,
+    EVENT_BUFFER_FREE,
+    EVENT_ACCESS,
+    EVENT_EXPECT,
     EVENT_KIND_COUNT
 };
 
@@ -34,12 +40,14 @@ enum event_flag {
     /* Who caused a recorded release, where that is known. */
     EVENT_BY_PROGRAM = 1 << 2,
     EVENT_BY_REQUEST = 1 << 3,
+    /* In a workload only: the alloc or free of a virtual buffer's backing. */
+    EVENT_BACKING = 1 << 7,
 };
 
 struct event {
     uint8_t kind;
     uint8_t flags;
-    /* Into `requests`; for a segment event, into `driver_calls`. */
+    /* Into `requests`; for a segment event, into `driver_calls`; else into `buffers`. */
     uint32_t index;
     /* A small number that is the request's own from its alloc to its free. */
     uint32_t slot;
@@ -116,6 +124,7 @@ struct trace {
     ARRAY(struct request) requests;
     struct interner traits;
     struct sites sites;
+    struct trace_buffers buffers;
 
     /* Either empty, or one for each event and each request. 0 means not recorded. */
     ARRAY(uint64_t) times_ns;
@@ -148,6 +157,21 @@ static inline bool event_has_request(const struct event *event)
 static inline bool event_is_driver_call(const struct event *event)
 {
     return event->kind >= EVENT_SEGMENT_ALLOC && event->kind <= EVENT_SEGMENT_UNMAP;
+}
+
+static inline bool event_is_of_buffer(const struct event *event)
+{
+    return event->kind >= EVENT_BUFFER && event->kind <= EVENT_EXPECT;
+}
+
+static inline bool event_is_task(const struct event *event)
+{
+    return event->kind == EVENT_ACCESS || event->kind == EVENT_EXPECT;
+}
+
+static inline bool trace_has_buffers(const struct trace *trace)
+{
+    return trace->buffers.declared.count > 0;
 }
 
 static inline bool event_is_release(const struct event *event)
