@@ -231,8 +231,7 @@ static allocsim_status read_and_run(struct batch *batch, struct allocsim_error *
     /* Until there is something to keep, a signal may as well end the process. */
     sweep_catch_signals(false);
     TRY(input_read(batch->trace_name, &batch->sweep->reading, &batch->trace, error));
-    TRY(error_context(error, workload_prepare(&batch->workload, &batch->trace, error), "%s",
-                      batch->trace_name));
+    TRY(input_prepare(batch->trace_name, &batch->trace, &batch->workload, error));
 
     uint64_t hash = trace_hash(&batch->trace);
     sweep_catch_signals(true);

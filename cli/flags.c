@@ -56,6 +56,21 @@ static allocsim_status parse_seconds(struct text text, uint64_t *ns, struct allo
     return ALLOCSIM_OK;
 }
 
+static allocsim_status choose(const struct flag *flag, struct text text,
+                              struct allocsim_error *error)
+{
+    for (unsigned i = 0; flag->choices[i]; i++) {
+        if (text_is(text, flag->choices[i])) {
+            *flag->choice = i;
+            return ALLOCSIM_OK;
+        }
+    }
+    error_set(error, "'%.*s' is not one of", TEXT_SHOWN(text));
+    for (size_t i = 0; flag->choices[i]; i++)
+        error_append(error, "%s %s", i ? "," : "", flag->choices[i]);
+    return ALLOCSIM_INVALID;
+}
+
 static allocsim_status store(const struct flag *flag, const char *value,
                              struct allocsim_error *error)
 {
@@ -71,6 +86,8 @@ static allocsim_status store(const struct flag *flag, const char *value,
         return parse_seconds(text, flag->seconds_as_ns, error);
     if (flag->real)
         return text_to_real(text, flag->real, error);
+    if (flag->choice)
+        return choose(flag, text, error);
     if (flag->on)
         *flag->on = true;
     else if (flag->text)

@@ -29,6 +29,8 @@ struct flag {
     uint64_t *seconds_as_ns;
     double *real;
     struct flag_list *list; /* the flag may be repeated */
+    unsigned *choice;       /* a position in `choices`, which ends in NULL */
+    const char *const *choices;
 
     bool *given; /* optional */
 };

@@ -90,7 +90,8 @@ static allocsim_status after_event(struct observer *self, struct replay *replay,
     if (event->kind != EVENT_ALLOC || replay->slots[event->slot].state != SLOT_LIVE)
         return ALLOCSIM_OK;
     TRY(aim(replay, event->slot, &target, error));
-    check_of(self)->filled[event->slot] = true;
+    /* Tasks and copies write to a backing. Filling it only wipes out what was there before. */
+    check_of(self)->filled[event->slot] = !(event->flags & EVENT_BACKING);
     return driver_outcome(
         &target, target.driver->ops->fill(target.driver, target.memory, &target.pattern), error);
 }

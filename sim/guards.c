@@ -13,6 +13,10 @@ void guards_prepend(struct guards *guards, const struct run_config *config, stru
 {
     bool real = device_is_real(&config->device);
 
+    if (trace_has_buffers(&config->workload->trace)) {
+        copier_init(&guards->copier, real && config->check);
+        prepend(list, &guards->copier.observer);
+    }
     if (real && config->check) {
         data_check_init(&guards->data_check);
         prepend(list, &guards->data_check.observer);

@@ -3,6 +3,7 @@
 #define SIM_GUARDS_H
 
 #include "sim/binder.h"
+#include "sim/buffers/copier.h"
 #include "sim/check/checker.h"
 #include "sim/data_check.h"
 #include "sim/run.h"
@@ -11,6 +12,7 @@ struct guards {
     struct checker checker;
     struct binder binder;
     struct data_check data_check;
+    struct copier copier;
 };
 
 /* Puts them first in the list, so that the others see only answers that make sense. */

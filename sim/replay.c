@@ -200,9 +200,36 @@ static allocsim_status do_sync(struct replay *replay, struct allocsim_error *err
     return settle(replay, ALLOCSIM_OK, error);
 }
 
+/* A refused backing ends its buffer: its other backings go, and it asks for no more. */
+static allocsim_status do_backing_alloc(struct replay *replay, const struct event *event,
+                                        struct allocsim_error *error)
+{
+    const struct lowered *lowered = &replay->config.workload->lowered;
+    const struct backing *backing = &lowered->backings.items[event->index - lowered->first_request];
+    bool *ended = &replay->buffer_ended[backing->buffer];
+
+    if (*ended) {
+        replay->requests_seen++;
+        replay->refused = true;
+        return ALLOCSIM_OK;
+    }
+    TRY(do_alloc(replay, event, true, error));
+    *ended = replay->refused;
+    while (*ended && !replay->config.stop_at_failure && backing->earlier != NO_BACKING) {
+        uint32_t request = lowered->first_request + backing->earlier;
+
+        backing = &lowered->backings.items[backing->earlier];
+        if (replay->slots[backing->slot].request == request)
+            TRY(do_free(replay, backing->slot, event->traits, true, error));
+    }
+    return ALLOCSIM_OK;
+}
+
 static allocsim_status do_rare_event(struct replay *replay, const struct event *event,
                                      struct allocsim_error *error)
 {
+    if (event->kind == EVENT_ALLOC)
+        return do_backing_alloc(replay, event, error);
     if (event->kind == EVENT_DEFER)
         return do_defer(replay, event, error);
     if (event->kind == EVENT_SYNC)
@@ -224,7 +251,7 @@ SPECIALISED allocsim_status run_events(struct replay *replay, size_t end, bool w
         driver->now = at;
         if (watched)
             NOTIFY(replay, before, replay, event, error);
-        if (event->kind == EVENT_ALLOC)
+        if (event->kind == EVENT_ALLOC && !(event->flags & EVENT_BACKING))
             TRY(do_alloc(replay, event, watched, error));
         else if (event->kind == EVENT_FREE)
             TRY(do_free(replay, event->slot, event->traits, watched, error));
@@ -294,7 +321,8 @@ static allocsim_status make_tables(struct replay *replay)
 
     replay->slots = calloc((size_t)trace->summary.slot_count + 1, sizeof *replay->slots);
     replay->templates = calloc(count + 1, sizeof *replay->templates);
-    if (!replay->slots || !replay->templates)
+    replay->buffer_ended = calloc(trace->buffers.declared.count + 1, sizeof(bool));
+    if (!replay->slots || !replay->templates || !replay->buffer_ended)
         return ALLOCSIM_NO_HOST_MEMORY;
     for (uint32_t i = 0; i < count; i++) {
         const struct traits *traits = trace_traits(trace, i);
@@ -386,6 +414,7 @@ allocsim_status replay_close(struct replay *replay, allocsim_status status,
     observers_close(replay->config.observers);
     free(replay->slots);
     free(replay->templates);
+    free(replay->buffer_ended);
     free(replay->deferred.items);
     return status;
 }

@@ -27,13 +27,21 @@ struct slot {
     enum slot_state state;
 };
 
+/* Of virtual buffers. Sums stop at 2^64 - 1. */
+struct buffer_totals {
+    uint64_t backings, bytes_allocated; /* granted */
+    uint64_t bytes_copied, copy_calls;
+    double copy_ns;
+};
+
 struct replay_totals {
     uint64_t live, requested, allocated;
     uint64_t peak_live, peak_requested, peak_allocated;
     uint64_t allocs; /* granted, without the blocks live at the start */
     uint64_t failures;
-    size_t first_failure; /* an event, or NO_FAILURE */
-    uint64_t operations;  /* calls of the policy's alloc and free */
+    size_t first_failure;         /* an event, or NO_FAILURE */
+    uint64_t operations;          /* calls of the policy's alloc and free */
+    struct buffer_totals buffers; /* kept by the copier, where there is one */
 };
 
 struct replay;
@@ -94,6 +102,7 @@ struct replay {
     uint64_t requests_seen;
     ARRAY(uint32_t) deferred; /* slots */
     uint64_t deferred_epoch;  /* the device's sync_epoch when they were deferred */
+    bool *buffer_ended;       /* for each virtual buffer: one of its backings was refused */
 };
 
 /* Creates the policy, and lets an offline one plan. Close the replay even on failure. */

@@ -37,6 +37,14 @@ static uint64_t hash_device(uint64_t hash, const struct device_config *device)
     return hash_bytes(hash, device->refused_calls, device->refused_call_count * sizeof(uint64_t));
 }
 
+/* NULL for a trace without buffers, where it changes nothing. */
+static const char *lookahead_of(const struct run_config *config)
+{
+    const struct trace *trace = &config->workload->trace;
+
+    return trace_has_buffers(trace) ? lookahead_names[trace->buffers.lookahead] : NULL;
+}
+
 static void spell_hash(char text[HASH_TEXT_SIZE], uint64_t hash)
 {
     snprintf(text, HASH_TEXT_SIZE, "%016" PRIx64, hash);
@@ -53,6 +61,8 @@ allocsim_status run_identify(struct run_identity *identity, const struct run_con
 
     uint64_t key = hash_string(hash_string(trace_hash, policy->table.name), identity->options);
     key = hash_word(hash_device(key, &config->device), config->stop_at_failure);
+    if (lookahead_of(config))
+        key = hash_string(key, lookahead_of(config));
     spell_hash(identity->trace_hash, trace_hash);
     spell_hash(identity->pairing_key, key);
     spell_hash(identity->key, hash_word(key, policy->plugin_hash));
@@ -105,6 +115,9 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
     const struct replay_totals *replay = &result->replay;
     const struct device_totals *device = &result->device;
     const struct trace_summary *summary = &config->workload->trace.summary;
+    const struct buffer_totals *buffers = &replay->buffers;
+    const struct ordering *ordering = &config->workload->lowered.ordering;
+    bool buffered = trace_has_buffers(&config->workload->trace);
     bool timed = config->timed && replay->operations;
     struct traits_text ignored =
         policy_describe_traits(summary->uses & ~config->policy->table.traits);
@@ -132,6 +145,13 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
         {"max_ns", value_if(timed, value_nanoseconds(result->latency.max_ns))},
         {"driver_ns", value_nanoseconds(result->driver_ns)},
         {"driver_time", value_text(result->driver_measured ? "measured" : "modelled")},
+        {"lookahead", value_text(lookahead_of(config))},
+        {"backing_allocations", value_if(buffered, value_count(buffers->backings))},
+        {"bytes_allocated_total", value_if(buffered, value_bytes(buffers->bytes_allocated))},
+        {"resize_bytes_copied", value_if(buffered, value_bytes(buffers->bytes_copied))},
+        {"copy_calls", value_if(buffered, value_count(buffers->copy_calls))},
+        {"copy_ns", value_if(buffered, value_nanoseconds((uint64_t)buffers->copy_ns))},
+        {"longest_chain", value_if(ordering->known, value_count(ordering->longest_chain))},
         {"events", value_count(summary->events)},
         {"offline", value_boolean(policy_is_offline(config->policy))},
         {"approximate", value_boolean(!summary->complete)},

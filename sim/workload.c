@@ -30,17 +30,27 @@ allocsim_status workload_copy_events(struct workload *workload, const struct tra
 allocsim_status workload_prepare(struct workload *workload, const struct trace *source,
                                  struct allocsim_error *error)
 {
-    (void)error;
     *workload = (struct workload){.source = source, .trace = *source};
-    if (!has_releases(source))
+    if (has_releases(source)) {
+        TRY(workload_copy_events(workload, source));
+        TRY(releases_lower(&workload->trace));
+    }
+    if (!trace_has_buffers(source))
         return ALLOCSIM_OK;
-    TRY(workload_copy_events(workload, source));
-    return releases_lower(&workload->trace);
+
+    struct workload before = *workload;
+    allocsim_status status =
+        buffers_lower(&before.trace, &workload->trace, &workload->lowered, error);
+    workload_free(&before);
+    return status;
 }
 
 void workload_free(struct workload *workload)
 {
     if (workload->source && workload->trace.events.items != workload->source->events.items)
         free(workload->trace.events.items);
+    if (workload->source && workload->trace.requests.items != workload->source->requests.items)
+        free(workload->trace.requests.items);
+    lowered_free(&workload->lowered);
     *workload = (struct workload){0};
 }

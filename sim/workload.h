@@ -2,12 +2,13 @@
 #ifndef SIM_WORKLOAD_H
 #define SIM_WORKLOAD_H
 
-#include "traces/trace.h"
+#include "sim/buffers/lowered.h"
 
 struct workload {
     const struct trace *source;
     /* What replay runs. It shares all that it can with the source: never call trace_free on it. */
     struct trace trace;
+    struct lowered lowered; /* what its virtual buffers came to */
 };
 
 /* The source must outlast the workload. Free the workload even on failure. */

@@ -6,9 +6,9 @@
 #include "cli/print.h"
 #include "sim/policy.h"
 
-static allocsim_status describe(const struct trace *trace, const char *path, bool json)
+static allocsim_status describe(const struct trace *trace, const struct trace_summary *summary,
+                                const char *path, bool json)
 {
-    const struct trace_summary *summary = &trace->summary;
     struct traits_text uses = policy_describe_traits(summary->uses);
     char hash[17];
 
@@ -25,11 +25,25 @@ static allocsim_status describe(const struct trace *trace, const char *path, boo
         {"peak_live", value_bytes(summary->peak_live)},
         {"peak_requested", value_bytes(summary->peak_requested)},
         {"peak_requested_in_trace", value_bytes(summary->peak_requested_in_trace)},
+        {"buffers", value_if(trace_has_buffers(trace), value_count(trace->buffers.declared.count))},
         {"uses", value_if(summary->uses, value_text(uses.text))},
         {"settings", value_if(trace->settings && trace->settings[0], value_text(trace->settings))},
         {"trace_hash", value_text(hash)},
     };
     return (json ? print_json : print_list)(values, COUNT_OF(values));
+}
+
+/* Virtual buffers count as the backings that they come to. */
+static allocsim_status describe_with_backings(const struct trace *trace, const char *path,
+                                              bool json, struct allocsim_error *error)
+{
+    struct workload workload;
+    allocsim_status status = input_prepare(path, trace, &workload, error);
+
+    if (status == ALLOCSIM_OK)
+        status = describe(trace, &workload.trace.summary, path, json);
+    workload_free(&workload);
+    return status;
 }
 
 static enum exit_status run(const struct command *command, int argc, char **argv)
@@ -51,7 +65,9 @@ static enum exit_status run(const struct command *command, int argc, char **argv
         if (i && !json)
             putchar('\n');
         if (status == ALLOCSIM_OK)
-            status = describe(&trace, paths.items[i], json);
+            status = trace_has_buffers(&trace)
+                         ? describe_with_backings(&trace, paths.items[i], json, &error)
+                         : describe(&trace, &trace.summary, paths.items[i], json);
         trace_free(&trace);
         result = worse_exit(result, message_outcome(status, &error));
     }

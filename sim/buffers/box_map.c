@@ -1,0 +1,269 @@
+/*
+ * A treap in which each node knows the bounding box of its subtree.
+ *
+ * Boxes are ordered by shape (the power of two of each extent), and then along a Z-order curve in
+ * units of that shape. So a subtree holds boxes that are alike and close together, be they tiles,
+ * rows or columns, and its bounding box is tight. Two boxes that tie in this order would overlap.
+ */
+#include "sim/buffers/box_map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct box_node {
+    struct box_node *child[2];
+    uint64_t priority;
+    struct box bounds;
+    struct box_entry entry;
+};
+
+void box_store_init(struct box_store *store)
+{
+    *store = (struct box_store){0};
+    pool_init(&store->nodes, sizeof(struct box_node), NULL);
+}
+
+void box_store_free(struct box_store *store)
+{
+    pool_free(&store->nodes);
+    free(store->cut.items);
+}
+
+static int compare_boxes(const struct box *a, const struct box *b)
+{
+    uint64_t most_difference = 0;
+    int order = 0;
+
+    for (int d = 0; d < BOX_DIMENSIONS; d++) {
+        unsigned scale = size_log2(box_extent(a, d)), other = size_log2(box_extent(b, d));
+        uint64_t difference = (a->begin[d] ^ b->begin[d]) >> scale;
+
+        if (scale != other)
+            return compare_u64(scale, other);
+        /* The dimension that differs in the highest bit decides. */
+        if (difference > most_difference && (difference ^ most_difference) > most_difference) {
+            most_difference = difference;
+            order = compare_u64(a->begin[d], b->begin[d]);
+        }
+    }
+    return order;
+}
+
+static struct box_node *refresh(struct box_node *node)
+{
+    node->bounds = node->entry.box;
+    for (int side = 0; side < 2; side++)
+        if (node->child[side])
+            box_widen(&node->bounds, &node->child[side]->bounds);
+    return node;
+}
+
+/* Each of these three returns the subtree's new top. */
+static struct box_node *insert_below(struct box_node *top, struct box_node *node)
+{
+    if (!top)
+        return node;
+
+    int side = compare_boxes(&node->entry.box, &top->entry.box) > 0;
+    struct box_node *child = top->child[side] = insert_below(top->child[side], node);
+    if (child->priority <= top->priority) {
+        box_widen(&top->bounds, &node->entry.box);
+        return top;
+    }
+    top->child[side] = child->child[!side];
+    child->child[!side] = refresh(top);
+    return refresh(child);
+}
+
+static struct box_node *concatenate(struct box_node *low, struct box_node *high)
+{
+    if (!low || !high)
+        return low ? low : high;
+    if (low->priority > high->priority) {
+        low->child[1] = concatenate(low->child[1], high);
+        return refresh(low);
+    }
+    high->child[0] = concatenate(low, high->child[0]);
+    return refresh(high);
+}
+
+static struct box_node *remove_below(struct box_node *top, const struct box *box,
+                                     struct pool *nodes)
+{
+    int order = compare_boxes(box, &top->entry.box);
+
+    if (order) {
+        top->child[order > 0] = remove_below(top->child[order > 0], box, nodes);
+        return refresh(top);
+    }
+
+    struct box_node *rest = concatenate(top->child[0], top->child[1]);
+    pool_give(nodes, top);
+    return rest;
+}
+
+allocsim_status box_map_insert(struct box_map *map, const struct box_entry *entry)
+{
+    struct box_store *store = map->store;
+
+    if (store->count == BOX_STORE_LIMIT)
+        return ALLOCSIM_REFUSED;
+    TRY(pool_reserve(&store->nodes, 1));
+
+    struct box_node *node = pool_take(&store->nodes);
+    *node = (struct box_node){
+        .priority = random_next(&store->priorities), .bounds = entry->box, .entry = *entry};
+    map->root = insert_below(map->root, node);
+    map->count++;
+    store->peak_count = size_max(store->peak_count, ++store->count);
+    return ALLOCSIM_OK;
+}
+
+void box_map_remove(struct box_map *map, struct box box)
+{
+    map->root = remove_below(map->root, &box, &map->store->nodes);
+    map->count--;
+    map->store->count--;
+}
+
+static void give_all(struct box_node *node, struct pool *nodes)
+{
+    if (!node)
+        return;
+    give_all(node->child[0], nodes);
+    give_all(node->child[1], nodes);
+    pool_give(nodes, node);
+}
+
+void box_map_clear(struct box_map *map)
+{
+    give_all(map->root, &map->store->nodes);
+    map->store->count -= map->count;
+    *map = (struct box_map){.store = map->store};
+}
+
+static const struct box_entry *find_below(const struct box_node *node, const struct box *box)
+{
+    for (; node && box_overlaps(&node->bounds, box); node = node->child[1]) {
+        const struct box_entry *found =
+            box_overlaps(&node->entry.box, box) ? &node->entry : find_below(node->child[0], box);
+
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+const struct box_entry *box_map_find(const struct box_map *map, const struct box *box)
+{
+    return find_below(map->root, box);
+}
+
+const struct box_entry *box_map_covering(const struct box_map *map, const struct box *box)
+{
+    const struct box_entry *found = box_map_find(map, box);
+
+    return found && box_contains(&found->box, box) ? found : NULL;
+}
+
+static allocsim_status collect_below(const struct box_node *node, const struct box *box,
+                                     box_list *found)
+{
+    for (; node && box_overlaps(&node->bounds, box); node = node->child[1]) {
+        TRY(collect_below(node->child[0], box, found));
+        if (box_overlaps(&node->entry.box, box))
+            TRY(ARRAY_PUSH(found, node->entry));
+    }
+    return ALLOCSIM_OK;
+}
+
+allocsim_status box_map_collect(const struct box_map *map, const struct box *box, box_list *found)
+{
+    found->count = 0;
+    return map->root ? collect_below(map->root, box ? box : &map->root->bounds, found)
+                     : ALLOCSIM_OK;
+}
+
+static bool absorb_beside(struct box_map *map, struct box_entry *entry, int dimension, bool above)
+{
+    const struct box *box = &entry->box;
+    struct box corner = *box;
+
+    if (above ? box->end[dimension] == UINT64_MAX : box->begin[dimension] == 0)
+        return false;
+    corner.begin[dimension] = above ? box->end[dimension] : box->begin[dimension] - 1;
+    for (int d = 0; d < BOX_DIMENSIONS; d++)
+        corner.end[d] = corner.begin[d] + 1;
+
+    const struct box_entry *other = box_map_find(map, &corner);
+    if (!other || memcmp(other->value, entry->value, sizeof entry->value) != 0)
+        return false;
+    for (int d = 0; d < BOX_DIMENSIONS; d++)
+        if (d != dimension &&
+            (other->box.begin[d] != box->begin[d] || other->box.end[d] != box->end[d]))
+            return false;
+    box_widen(&entry->box, &other->box);
+    box_map_remove(map, other->box);
+    return true;
+}
+
+bool box_map_absorb_along(struct box_map *map, struct box_entry *entry, int dimension)
+{
+    size_t count = map->count;
+
+    while (absorb_beside(map, entry, dimension, false))
+        continue;
+    while (absorb_beside(map, entry, dimension, true))
+        continue;
+    return map->count < count;
+}
+
+static allocsim_status insert_joined(struct box_map *map, struct box_entry entry)
+{
+    for (int d = 0, settled = 0; settled < BOX_DIMENSIONS; d = (d + 1) % BOX_DIMENSIONS)
+        settled = box_map_absorb_along(map, &entry, BOX_DIMENSIONS - 1 - d) ? 1 : settled + 1;
+    return box_map_insert(map, &entry);
+}
+
+/* Cuts across the slowest dimension first, which leaves the longest contiguous runs. */
+static allocsim_status insert_outside(struct box_map *map, struct box_entry rest,
+                                      const struct box *hole)
+{
+    for (int d = 0; d < BOX_DIMENSIONS; d++) {
+        if (rest.box.begin[d] < hole->begin[d]) {
+            struct box_entry below = rest;
+
+            below.box.end[d] = rest.box.begin[d] = hole->begin[d];
+            TRY(insert_joined(map, below));
+        }
+        if (rest.box.end[d] > hole->end[d]) {
+            struct box_entry above = rest;
+
+            above.box.begin[d] = rest.box.end[d] = hole->end[d];
+            TRY(insert_joined(map, above));
+        }
+    }
+    return ALLOCSIM_OK;
+}
+
+allocsim_status box_map_erase(struct box_map *map, const struct box *box)
+{
+    box_list *cut = &map->store->cut;
+
+    TRY(box_map_collect(map, box, cut));
+    for (size_t i = 0; i < cut->count; i++)
+        box_map_remove(map, cut->items[i].box);
+    for (size_t i = 0; i < cut->count; i++)
+        TRY(insert_outside(map, cut->items[i], box));
+    return ALLOCSIM_OK;
+}
+
+allocsim_status box_map_assign(struct box_map *map, struct box_entry entry)
+{
+    const struct box_entry *covering = box_map_covering(map, &entry.box);
+
+    if (covering && memcmp(covering->value, entry.value, sizeof entry.value) == 0)
+        return ALLOCSIM_OK;
+    TRY(box_map_erase(map, &entry.box));
+    return insert_joined(map, entry);
+}
