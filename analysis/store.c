@@ -40,7 +40,7 @@ static allocsim_status add_run(struct database *database, const struct finished_
                                struct allocsim_error *error)
 {
     struct record record = {run->row->values, run->row->count};
-    struct value key = record_value(record, "key");
+    struct value key = run_row_value(run->row, "key");
 
     /* Not by cascade: enforcing foreign keys would slow every insertion. */
     for (const char *const *table = schema_tables; *table; table++) {
@@ -100,9 +100,8 @@ allocsim_status store_recall(struct database *database, struct run_row *row,
                           "SELECT * FROM runs WHERE key = ?1 AND checked >= ?2"
                           " AND EXISTS (SELECT 1 FROM maps WHERE key = ?1) >= ?3 AND (min_capacity "
                           "IS NOT NULL) >= ?4",
-                          VALUES(record_value((struct record){wanted.values, wanted.count}, "key"),
-                                 value_boolean(needs.checked), value_boolean(needs.details),
-                                 value_boolean(needs.min_capacity)),
+                          VALUES(run_row_value(&wanted, "key"), value_boolean(needs.checked),
+                                 value_boolean(needs.details), value_boolean(needs.min_capacity)),
                           take_stored, &recall, error);
 }
 

@@ -5,34 +5,28 @@
 
 #include "base/size.h"
 
-static struct value column(const struct run_row *row, const char *name)
-{
-    const struct value *value = run_row_find(row, name);
-
-    return value ? *value : NULL_VALUE;
-}
-
 /* A row recalled from a database has plain integers. */
 static struct value bytes(const struct run_row *row, const char *name)
 {
-    struct value value = column(row, name);
+    struct value value = run_row_value(row, name);
 
     return value_if(value.type != VALUE_NULL, value_bytes(value.integer));
 }
 
 static const char *remarks_on(const struct run_row *row, struct allocsim_error *text)
 {
-    struct value ignored = column(row, "ignored");
+    struct value ignored = run_row_value(row, "ignored");
 
     text->message[0] = '\0';
-    if (column(row, "failures").integer)
+    if (run_row_value(row, "failures").integer)
         error_append(text, "; %" PRIu64 " refused, first ID %" PRIu64,
-                     column(row, "failures").integer, column(row, "first_failure").integer);
-    if (column(row, "offline").integer)
+                     run_row_value(row, "failures").integer,
+                     run_row_value(row, "first_failure").integer);
+    if (run_row_value(row, "offline").integer)
         error_append(text, "; offline");
     if (ignored.type == VALUE_TEXT)
         error_append(text, "; ignores %s", ignored.text);
-    if (column(row, "approximate").integer)
+    if (run_row_value(row, "approximate").integer)
         error_append(text, "; approximate: starts mid-run");
     return text->message[0] ? text->message + 2 : NULL;
 }
@@ -41,26 +35,27 @@ allocsim_status run_table_add(struct table *table, const struct run_row *row)
 {
     struct value requested = bytes(row, "peak_requested");
     struct value footprint = bytes(row, "peak_footprint");
-    struct value per_op = column(row, "ns_per_op");
-    bool has_ratio = requested.integer && !column(row, "failures").integer;
+    struct value per_op = run_row_value(row, "ns_per_op");
+    bool has_ratio = requested.integer && !run_row_value(row, "failures").integer;
     struct allocsim_error remarks;
     char driver_heading[32];
 
-    snprintf(driver_heading, sizeof driver_heading, "driver (%s)", column(row, "driver_time").text);
+    snprintf(driver_heading, sizeof driver_heading, "driver (%s)",
+             run_row_value(row, "driver_time").text);
     if (per_op.type == VALUE_REAL)
         per_op = value_nanoseconds((uint64_t)(per_op.real + 0.5));
 
     const struct named_value cells[] = {
-        {"policy", column(row, "policy")},
+        {"policy", run_row_value(row, "policy")},
         {"capacity", bytes(row, "capacity")},
         {"requested", requested},
         {"footprint", footprint},
         {"ratio", has_ratio ? value_real((double)footprint.integer / (double)requested.integer)
                             : NULL_VALUE},
         {"fits in", bytes(row, "min_capacity")},
-        {"device calls",
-         value_count(column(row, "device_allocs").integer + column(row, "device_frees").integer)},
-        {driver_heading, value_nanoseconds(column(row, "driver_ns").integer)},
+        {"device calls", value_count(run_row_value(row, "device_allocs").integer +
+                                     run_row_value(row, "device_frees").integer)},
+        {driver_heading, value_nanoseconds(run_row_value(row, "driver_ns").integer)},
         {"policy/op", per_op},
         {"remarks", value_text(remarks_on(row, &remarks))},
     };

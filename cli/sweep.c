@@ -38,7 +38,7 @@ static allocsim_status print_outcome(struct sweeper *sweeper, const struct batch
 
         if (row->count == 0)
             continue;
-        if (sweep->must_fit && run_row_find(row, "failures")->integer)
+        if (sweep->must_fit && run_row_value(row, "failures").integer)
             sweeper->exit_status = worse_exit(sweeper->exit_status, EXIT_CHECK_FAILED);
         status = sweep->json ? print_json(row->values, row->count) : run_table_add(&table, row);
     }

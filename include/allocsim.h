@@ -1,5 +1,5 @@
 /*
- * allocsim's public interface: what a policy provides, and the device that it calls.
+ * allocsim's public interface: what a policy provides, the device that it calls, and the library.
  *
  * A policy deals in (segment, offset) and never touches the memory that it manages. A plug-in is a
  * shared object that defines `allocsim_plugin`; it needs this header and no library.
@@ -273,6 +273,48 @@ struct allocsim_policy {
 
 /* The one symbol that a plug-in defines. */
 ALLOCSIM_EXPORT extern const struct allocsim_policy allocsim_plugin;
+
+/* ---- The library --------------------------------------------------------------------------- */
+
+/*
+ * For programs that link with -lallocsim. Settings are "KEY=VALUE,..." or NULL, and figures go by
+ * name, so that both can grow. On failure the object asked for is NULL and `error` says why.
+ */
+struct allocsim_trace;
+struct allocsim_result;
+
+/* Of the library that was loaded, which may be newer than ALLOCSIM_VERSION. */
+ALLOCSIM_EXPORT const char *allocsim_version(void);
+
+/* Reads a file of any supported format. Settings: device (as --trace-device). */
+ALLOCSIM_EXPORT allocsim_status allocsim_trace_open(const char *path, const char *settings,
+                                                    struct allocsim_trace **trace,
+                                                    struct allocsim_error *error);
+/* What the reader had to guess or leave out, a line each; NULL past the last. */
+ALLOCSIM_EXPORT const char *allocsim_trace_note(const struct allocsim_trace *trace, size_t index);
+/* Accepts NULL. */
+ALLOCSIM_EXPORT void allocsim_trace_close(struct allocsim_trace *trace);
+
+/*
+ * Runs `policy`, spelled as for -p, on the simulated device. Refused requests are part of the
+ * result. Settings: capacity (a size), and check, stop_at_failure and timed (true or false).
+ * Several threads may replay one trace at once.
+ */
+ALLOCSIM_EXPORT allocsim_status allocsim_replay(const struct allocsim_trace *trace,
+                                                const char *policy, const char *settings,
+                                                struct allocsim_result **result,
+                                                struct allocsim_error *error);
+/* The keys of `allocsim replay --json`; NULL past the last. */
+ALLOCSIM_EXPORT const char *allocsim_result_key(const struct allocsim_result *result, size_t index);
+/* False or NULL if the figure is unknown, null or of another kind. An integer is also a real. */
+ALLOCSIM_EXPORT bool allocsim_result_integer(const struct allocsim_result *result, const char *key,
+                                             uint64_t *value);
+ALLOCSIM_EXPORT bool allocsim_result_real(const struct allocsim_result *result, const char *key,
+                                          double *value);
+ALLOCSIM_EXPORT const char *allocsim_result_text(const struct allocsim_result *result,
+                                                 const char *key);
+/* Accepts NULL. A result may outlast its trace. */
+ALLOCSIM_EXPORT void allocsim_result_free(struct allocsim_result *result);
 
 #ifdef __cplusplus
 }

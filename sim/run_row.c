@@ -175,10 +175,10 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
         run_row_add(row, values[i].name, values[i].value);
 }
 
-const struct value *run_row_find(const struct run_row *row, const char *name)
+struct value run_row_value(const struct run_row *row, const char *name)
 {
     for (size_t i = 0; i < row->count; i++)
         if (strcmp(row->values[i].name, name) == 0)
-            return &row->values[i].value;
-    return NULL;
+            return row->values[i].value;
+    return NULL_VALUE;
 }

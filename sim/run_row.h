@@ -42,7 +42,7 @@ void run_row_copy(struct run_row *to, const struct run_row *from);
 void run_row_fill(struct run_row *row, const struct run_identity *identity,
                   const struct run_config *config, const struct run_result *result);
 
-/* NULL if there is no such column. */
-const struct value *run_row_find(const struct run_row *row, const char *name);
+/* Null if there is no such column. */
+struct value run_row_value(const struct run_row *row, const char *name);
 
 #endif

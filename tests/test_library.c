@@ -1,0 +1,134 @@
+/* The public entry points. tests/install/ uses them through the shared library. */
+#include <pthread.h>
+#include <string.h>
+
+#include "tests/support/testing.h"
+
+#define SAMPLE "traces/samples/cuda_graphs.pickle.xz"
+#define RECORDED_PEAK 1497366528 /* as PyTorch reserved */
+
+static struct allocsim_trace *open_sample(void)
+{
+    struct allocsim_error error;
+    struct allocsim_trace *trace;
+
+    assert_ok(allocsim_trace_open(SAMPLE, "device=0", &trace, &error), &error);
+    return trace;
+}
+
+static uint64_t integer_of(const struct allocsim_result *result, const char *key)
+{
+    uint64_t value = 0;
+
+    assert_true(allocsim_result_integer(result, key, &value));
+    return value;
+}
+
+TEST(a_result_has_figures_by_name_and_outlasts_its_trace)
+{
+    struct allocsim_error error;
+    struct allocsim_trace *trace = open_sample();
+    struct allocsim_result *result;
+    uint64_t integer;
+    double real;
+
+    assert_ok(allocsim_replay(trace, "caching", "check=true", &result, &error), &error);
+    assert_null(allocsim_trace_note(trace, 0));
+    allocsim_trace_close(trace);
+    assert_int_equal(integer_of(result, "peak_reserved"), RECORDED_PEAK);
+    assert_int_equal(integer_of(result, "checked"), true);
+    assert_true(allocsim_result_real(result, "peak_reserved", &real));
+    assert_int_equal((uint64_t)real, RECORDED_PEAK);
+    assert_string_equal(allocsim_result_text(result, "trace"), SAMPLE);
+    assert_string_equal(allocsim_result_key(result, 0), "trace");
+    assert_null(allocsim_result_key(result, SIZE_MAX));
+    assert_null(allocsim_result_text(result, "allocs"));
+    assert_false(allocsim_result_integer(result, "trace", &integer));
+    assert_false(allocsim_result_integer(result, "first_failure", &integer));
+    assert_false(allocsim_result_integer(result, "from_a_later_version", &integer));
+    assert_false(allocsim_result_real(result, "ns_per_op", &real));
+    allocsim_result_free(result);
+}
+
+TEST(settings_reach_the_run)
+{
+    struct allocsim_error error;
+    struct allocsim_trace *trace = open_sample();
+    struct allocsim_result *result;
+    double ns_per_op;
+
+    assert_ok(allocsim_replay(trace, "direct", "capacity=64MiB, stop_at_failure=1, timed=True",
+                              &result, &error),
+              &error);
+    assert_int_equal(integer_of(result, "capacity"), 64 * MIB);
+    assert_int_equal(integer_of(result, "failures"), 1);
+    assert_true(allocsim_result_real(result, "ns_per_op", &ns_per_op));
+    allocsim_result_free(result);
+    allocsim_trace_close(trace);
+}
+
+TEST(a_failure_has_a_message_and_leaves_no_object)
+{
+    static const struct {
+        const char *policy, *settings, *cause;
+    } mistakes[] = {
+        {"cashing", NULL, "caching"},
+        {"caching", "colour=red", "capacity, check"},
+        {"caching", "capacity=lots", "capacity: "},
+    };
+    struct allocsim_error error;
+    struct allocsim_trace *trace;
+    struct allocsim_result *result;
+
+    assert_int_not_equal(allocsim_trace_open("nowhere", NULL, &trace, &error), ALLOCSIM_OK);
+    assert_null(trace);
+    assert_non_null(strstr(error.message, "nowhere"));
+    assert_int_not_equal(allocsim_trace_open(SAMPLE, "device=7", &trace, NULL), ALLOCSIM_OK);
+    trace = open_sample();
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
+        assert_int_equal(
+            allocsim_replay(trace, mistakes[i].policy, mistakes[i].settings, &result, &error),
+            ALLOCSIM_INVALID);
+        assert_null(result);
+        assert_non_null(strstr(error.message, mistakes[i].cause));
+    }
+    allocsim_trace_close(trace);
+}
+
+static void *replay_caching(void *trace)
+{
+    struct allocsim_result *result;
+
+    allocsim_replay(trace, "caching", NULL, &result, NULL);
+    return result;
+}
+
+TEST(threads_share_a_trace)
+{
+    struct allocsim_trace *trace = open_sample();
+    pthread_t threads[4];
+
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, replay_caching, trace), 0);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        void *result = NULL;
+
+        assert_int_equal(pthread_join(threads[i], &result), 0);
+        require(result);
+        assert_int_equal(integer_of(result, "peak_reserved"), RECORDED_PEAK);
+        allocsim_result_free(result);
+    }
+    allocsim_trace_close(trace);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_result_has_figures_by_name_and_outlasts_its_trace),
+        cmocka_unit_test(settings_reach_the_run),
+        cmocka_unit_test(a_failure_has_a_message_and_leaves_no_object),
+        cmocka_unit_test(threads_share_a_trace),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
