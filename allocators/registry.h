@@ -9,6 +9,8 @@ extern const struct allocsim_policy caching_policy;
 extern const struct allocsim_policy block_policy;
 extern const struct allocsim_policy offset_policy;
 extern const struct allocsim_policy blob_policy;
+extern const struct allocsim_policy tlsf_policy;
+extern const struct allocsim_policy paged_policy;
 
 /* NULL past the last. */
 const struct allocsim_policy *registry_at(size_t index);

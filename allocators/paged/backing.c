@@ -1,0 +1,186 @@
+/* The physical memory behind a heap's homes: creating handles, and giving idle ones back. */
+#include "allocators/paged/state.h"
+
+enum {
+    /* The largest handle, as a share of the peak: every stitched hole may waste part of one. */
+    HANDLES_PER_PEAK = 128
+};
+
+struct handle *handle_at(const struct heap *heap, uint64_t address)
+{
+    return HANDLE_OF(tree_at_or_below(&heap->handles, address));
+}
+
+static struct stretch stretch_at(const struct heap *heap, uint64_t address)
+{
+    const struct handle *handle = handle_at(heap, address);
+
+    return (struct stretch){handle->node.key, handle->node.key + handle->size};
+}
+
+struct stretch handles_within(const struct span *span)
+{
+    struct stretch first = stretch_at(span->home->heap, span->address);
+    struct stretch last = stretch_at(span->home->heap, span_end(span) - 1);
+
+    return (struct stretch){first.begin == span->address ? first.begin : first.end,
+                            last.end == span_end(span) ? last.end : last.begin};
+}
+
+struct stretch handles_under(const struct span *span)
+{
+    return (struct stretch){stretch_at(span->home->heap, span->address).begin,
+                            stretch_at(span->home->heap, span_end(span) - 1).end};
+}
+
+static uint64_t whole_pages(const struct paged *paged, uint64_t size)
+{
+    uint64_t page = paged->device->page_size;
+
+    return (size + page - 1) / page * page;
+}
+
+struct growth backing_plan(const struct paged *paged, const struct heap *heap, uint64_t size,
+                           bool from_boundary)
+{
+    struct span *gap = SPAN_OF(tree_first_weighing(&heap->gaps, size));
+    uint64_t at_hand = 0;
+
+    if (gap && gap->before && gap->before->state == SPAN_HOLE)
+        at_hand = from_boundary ? stretch_size(handles_within(gap->before)) : gap->before->size;
+    return (struct growth){gap, whole_pages(paged, size - size_min(at_hand, size - 1))};
+}
+
+/* Addresses cost nothing, so a home has room for the whole device if it can. */
+static allocsim_status add_home(struct paged *paged, struct heap *heap, uint64_t least,
+                                struct span **gap)
+{
+    struct allocsim_device *device = paged->device;
+    uint64_t ample = size_max(least, whole_pages(paged, 2 * device->total));
+    struct allocsim_segment segment;
+
+    TRY(pool_reserve(&paged->home_nodes, 1));
+
+    allocsim_status status = device->ops->reserve(device, ample, &segment);
+    TRY(status == ALLOCSIM_REFUSED ? device->ops->reserve(device, least, &segment) : status);
+
+    struct home *home = pool_take(&paged->home_nodes);
+    *gap = pool_take(&paged->span_nodes);
+    *home = (struct home){segment, heap, *gap, heap->homes};
+    **gap = (struct span){.address = segment.address, .size = segment.size, .home = home};
+    heap->homes = home;
+    span_file(*gap);
+    return ALLOCSIM_OK;
+}
+
+/* Puts `count` new handles at the start of a gap, or changes nothing. */
+static allocsim_status fill_gap(struct paged *paged, struct span *gap, uint64_t size,
+                                uint64_t count, struct span **hole)
+{
+    struct allocsim_device *device = paged->device;
+    const struct home *home = gap->home;
+    uint64_t address = gap->address;
+    struct allocsim_handles made;
+
+    TRY(pool_reserve(&paged->handle_nodes, count));
+    TRY(device->ops->handles_create(device, size, count, &made));
+
+    allocsim_status status =
+        device->ops->map(device, home->segment.id, address - home->segment.address, made);
+    if (status != ALLOCSIM_OK) {
+        device->ops->handles_release(device, &made, 1);
+        return status;
+    }
+    for (uint64_t i = 0; i < count; i++) {
+        struct handle *handle = pool_take(&paged->handle_nodes);
+
+        handle->size = size;
+        handle->number = made.first + i;
+        tree_insert(&home->heap->handles, &handle->node, address + i * size, 0);
+    }
+    paged->reserved += size * count;
+    *hole = span_vacate(paged,
+                        span_carve(paged, gap, (struct stretch){address, address + size * count}),
+                        SPAN_HOLE);
+    return ALLOCSIM_OK;
+}
+
+allocsim_status backing_grow(struct paged *paged, struct heap *heap, struct growth growth,
+                             uint64_t spare, struct span **hole)
+{
+    uint64_t page = paged->device->page_size;
+    uint64_t peak = size_max(paged->peak_allocated, paged->allocated + growth.bytes);
+    uint64_t largest = whole_pages(paged, peak / HANDLES_PER_PEAK + 1);
+
+    TRY(pool_reserve(&paged->span_nodes, 3));
+    if (!growth.gap)
+        TRY(add_home(paged, heap, growth.bytes, &growth.gap));
+
+    /* A call costs much the same for any size, so a small need takes a larger handle. */
+    uint64_t most = size_min(growth.bytes + spare / page * page, growth.gap->size);
+    uint64_t bytes = size_max(growth.bytes, size_min(most, whole_pages(paged, largest / 2)));
+
+    if (bytes >= largest) {
+        TRY(fill_gap(paged, growth.gap, largest, bytes / largest, hole));
+        growth.gap = (*hole)->after;
+    }
+    return bytes % largest ? fill_gap(paged, growth.gap, bytes % largest, 1, hole) : ALLOCSIM_OK;
+}
+
+static void release_handle(struct paged *paged, const struct home *home, struct handle *handle)
+{
+    struct allocsim_device *device = paged->device;
+
+    device->ops->unmap(device, home->segment.id, handle->node.key - home->segment.address,
+                       handle->size);
+    device->ops->handles_release(device, &(struct allocsim_handles){handle->number, 1}, 1);
+    paged->reserved -= handle->size;
+    tree_remove(&home->heap->handles, &handle->node);
+    pool_give(&paged->handle_nodes, handle);
+}
+
+/* Releases from the top of `idle` down, and returns the bytes that went. */
+static uint64_t shrink_hole(struct paged *paged, struct span *hole, struct stretch idle,
+                            uint64_t bytes)
+{
+    struct stretch gone = {idle.end, idle.end};
+
+    while (gone.begin > idle.begin && stretch_size(gone) < bytes) {
+        struct handle *handle = handle_at(hole->home->heap, gone.begin - 1);
+
+        gone.begin = handle->node.key;
+        release_handle(paged, hole->home, handle);
+    }
+    span_vacate(paged, span_carve(paged, hole, gone), SPAN_GAP);
+    return stretch_size(gone);
+}
+
+allocsim_status backing_shrink(struct paged *paged, struct heap *heap, uint64_t bytes)
+{
+    struct span *hole = SPAN_OF(tree_last(&heap->holes));
+
+    for (struct span *next; bytes && hole && hole->size >= paged->device->page_size; hole = next) {
+        struct stretch idle = handles_within(hole);
+
+        next = SPAN_OF(tree_previous(&hole->node));
+        if (stretch_size(idle) == 0)
+            continue;
+        TRY(pool_reserve(&paged->span_nodes, 2));
+        views_settle(paged, heap);
+        bytes -= size_min(bytes, shrink_hole(paged, hole, idle, bytes));
+    }
+    return ALLOCSIM_OK;
+}
+
+void backing_destroy(struct paged *paged, struct heap *heap)
+{
+    for (const struct home *home = heap->homes; home; home = home->next) {
+        const struct allocsim_segment *segment = &home->segment;
+
+        for (struct handle *handle;
+             (handle = handle_at(heap, segment->address + segment->size - 1)) &&
+             handle->node.key >= segment->address;)
+            release_handle(paged, home, handle);
+        paged->device->ops->unreserve(paged->device, segment->id);
+    }
+}

@@ -1,0 +1,193 @@
+/*
+ * Views: second mappings that make scattered handles contiguous.
+ *
+ * A view outlives its block, so that the same pieces cost no driver call the next time. An idle one
+ * is unmapped only when there are too many or its memory is to go, and only behind a fence.
+ */
+#include "allocators/paged/state.h"
+#include "base/hash.h"
+
+static uint64_t content_key(const struct span *first)
+{
+    uint64_t key = 0;
+
+    for (const struct span *piece = first; piece; piece = piece->next_piece) {
+        struct stretch under = handles_under(piece);
+
+        key = hash_word(hash_word(key, under.begin), under.end);
+    }
+    return key;
+}
+
+static bool shows(const struct view *view, const struct span *piece)
+{
+    for (size_t i = 0; i < view->stretch_count; i++, piece = piece->next_piece) {
+        struct stretch under = piece ? handles_under(piece) : (struct stretch){0};
+
+        if (!piece || under.begin != view->stretches[i].begin ||
+            under.end != view->stretches[i].end)
+            return false;
+    }
+    return !piece;
+}
+
+static void unmake(struct paged *paged, struct view *view, uint64_t mapped)
+{
+    struct allocsim_device *device = paged->device;
+
+    if (mapped)
+        device->ops->unmap(device, view->segment.id, 0, mapped);
+    device->ops->unreserve(device, view->segment.id);
+    device->ops->host_free(device, view);
+}
+
+static void leave_idle(struct heap *heap, struct view *view)
+{
+    tree_remove(&heap->idle_views, &view->by_age);
+    heap->idle_mappings -= view->handle_count;
+}
+
+static void drop(struct paged *paged, struct heap *heap, struct view *view)
+{
+    tree_remove(&heap->views, &view->by_content);
+    unmake(paged, view, view->segment.size);
+}
+
+static struct view *oldest_idle(const struct heap *heap)
+{
+    struct tree_node *node = tree_first(&heap->idle_views);
+
+    return node ? CONTAINER_OF(node, struct view, by_age) : NULL;
+}
+
+static void drop_safe_views(struct paged *paged, struct heap *heap, uint64_t mappings_to_keep)
+{
+    for (struct view *view; heap->idle_mappings > mappings_to_keep && (view = oldest_idle(heap)) &&
+                            view->by_age.key <= heap->safe_clock;) {
+        leave_idle(heap, view);
+        drop(paged, heap, view);
+    }
+}
+
+static void record_fence(struct paged *paged, struct heap *heap)
+{
+    heap->fence = paged->device->ops->fence_record(paged->device, heap->stream);
+    heap->fence_clock = heap->clock;
+}
+
+static void note_fence_passed(struct heap *heap)
+{
+    heap->safe_clock = heap->fence_clock;
+    heap->fence = 0;
+}
+
+void views_settle(struct paged *paged, struct heap *heap)
+{
+    if (heap->safe_clock < heap->clock) {
+        record_fence(paged, heap);
+        paged->device->ops->fence_wait(paged->device, heap->fence);
+        note_fence_passed(heap);
+    }
+    drop_safe_views(paged, heap, 0);
+}
+
+/* Never waits: what cannot go yet goes at a later call. A graph may replay a private pool's views.
+ */
+static void thin_out(struct paged *paged, struct heap *heap)
+{
+    if (heap->pool || heap->idle_mappings <= paged->most_idle_mappings)
+        return;
+    if (heap->fence && paged->device->ops->fence_query(paged->device, heap->fence))
+        note_fence_passed(heap);
+    drop_safe_views(paged, heap, paged->most_idle_mappings);
+    if (!heap->fence && heap->idle_mappings > paged->most_idle_mappings)
+        record_fence(paged, heap);
+}
+
+/* Handles with consecutive numbers go in one call. */
+static allocsim_status map_stretch(struct paged *paged, const struct heap *heap, struct view *view,
+                                   struct stretch stretch, uint64_t *mapped)
+{
+    const struct handle *handle = handle_at(heap, stretch.begin);
+
+    while (handle && handle->node.key < stretch.end) {
+        struct allocsim_handles run = {handle->number, 0};
+        uint64_t bytes = 0;
+
+        for (; handle && handle->node.key < stretch.end && handle->number == run.first + run.count;
+             handle = HANDLE_OF(tree_next(&handle->node))) {
+            run.count++;
+            bytes += handle->size;
+        }
+        TRY(paged->device->ops->map(paged->device, view->segment.id, *mapped, run));
+        *mapped += bytes;
+        view->handle_count += run.count;
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status make(struct paged *paged, const struct span *first, struct view **made)
+{
+    struct allocsim_device *device = paged->device;
+    size_t count = 0;
+    uint64_t size = 0, mapped = 0;
+
+    for (const struct span *piece = first; piece; piece = piece->next_piece)
+        count++;
+
+    struct view *view =
+        device->ops->host_alloc(device, 1, sizeof *view + count * sizeof *view->stretches);
+    if (!view)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    for (const struct span *piece = first; piece; piece = piece->next_piece) {
+        view->stretches[view->stretch_count] = handles_under(piece);
+        size += stretch_size(view->stretches[view->stretch_count++]);
+    }
+
+    allocsim_status status = device->ops->reserve(device, size, &view->segment);
+    if (status != ALLOCSIM_OK) {
+        device->ops->host_free(device, view);
+        return status;
+    }
+    for (size_t i = 0; i < count && status == ALLOCSIM_OK; i++)
+        status = map_stretch(paged, first->home->heap, view, view->stretches[i], &mapped);
+    if (status == ALLOCSIM_OK)
+        *made = view;
+    else
+        unmake(paged, view, mapped);
+    return status;
+}
+
+/* A view that shows these pieces is idle, since its block would share their inner boundaries. */
+allocsim_status view_acquire(struct paged *paged, struct span *first)
+{
+    struct heap *heap = first->home->heap;
+    uint64_t key = content_key(first);
+
+    for (struct tree_node *node; (node = tree_find(&heap->views, key)); key++) {
+        struct view *view = CONTAINER_OF(node, struct view, by_content);
+
+        if (shows(view, first)) {
+            leave_idle(heap, view);
+            first->view = view;
+            return ALLOCSIM_OK;
+        }
+    }
+    thin_out(paged, heap);
+    TRY(make(paged, first, &first->view));
+    tree_insert(&heap->views, &first->view->by_content, key, 0);
+    paged->views_made++;
+    return ALLOCSIM_OK;
+}
+
+void view_release(struct heap *heap, struct view *view)
+{
+    tree_insert(&heap->idle_views, &view->by_age, heap->clock, 0);
+    heap->idle_mappings += view->handle_count;
+}
+
+void views_destroy(struct paged *paged, struct heap *heap)
+{
+    while (heap->views.root)
+        drop(paged, heap, CONTAINER_OF(heap->views.root, struct view, by_content));
+}
