@@ -1,7 +1,8 @@
 # A folder that runs as it is on a host with no compiler, headers or network.
 
 BUNDLE := $(BUILD)/bundle
-BUNDLED_SCRIPTS := bench/simulator-accuracy tests/run tests/cli/harness.sh $(wildcard tests/gpu/*.sh tests/gpu/*.cu)
+BUNDLED_SCRIPTS := bench/simulator-accuracy tests/run tests/cli/harness.sh $(wildcard tests/gpu/*.sh tests/gpu/*.cu) \
+                   tests/vectors/buffers
 
 # The shared libarchive would bring libxml2, ICU and a libstdc++ that displaces the host's.
 BUNDLE_LIBRARIES = $(subst -larchive,-l:libarchive.a -l:libzstd.so.1 -llzma -lbz2 -lnettle,$(LIBRARIES))
@@ -10,11 +11,12 @@ bundle_link = $(LINK) -s $(1) $(LIBRARY) $(BUNDLE_LIBRARIES) \
               -Wl,--gc-sections,--disable-new-dtags,-rpath,'$$ORIGIN/$(2)' -o $(BUNDLE)/bin/$(3)
 
 .PHONY: bundle
-bundle: all $(BUILD)/tests/test_drivers $(BUILD)/tests/driver_program ## make build/bundle, to copy to a GPU host
+bundle: all $(BUILD)/obj/bench/copy.o $(BUILD)/tests/test_drivers $(BUILD)/tests/driver_program ## make build/bundle, to copy to a GPU host
 	@rm -rf $(BUNDLE)
 	@mkdir -p $(BUNDLE)/bin/tests $(BUNDLE)/lib/allocsim $(BUNDLE)/share/allocsim
 	@$(call bundle_link,$(call objects_of,$(CLI_SOURCES)),../lib,allocsim)
 	@$(call bundle_link,$(BUILD)/obj/tests/test_drivers.o $(TEST_SUPPORT) -lcmocka,../../lib,tests/test_drivers)
+	@$(call bundle_link,$(BUILD)/obj/bench/copy.o,../lib,bench-copy)
 	@install -s $(BUILD)/tests/driver_program $(BUNDLE)/bin/tests
 	@install -s $(INSTALLED_HELPERS) $(BUNDLE)/lib/allocsim
 	@cp -r --parents $(sort $(INSTALLED_DATA) $(wildcard traces/samples/*) $(BUNDLED_SCRIPTS)) \

@@ -4,6 +4,6 @@
 bench-scaling: $(BUILD)/bench/scaling ## compare each policy's cost at 1,000 and 100,000 live blocks
 	@$< $(POLICIES)
 
-$(BUILD)/bench/scaling: $(BUILD)/obj/bench/scaling.o $(LIBRARY)
+$(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBRARIES) -o $@

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "sim/devices/cuda/async_pool.h"
+#include "sim/slot_memory.h"
 
 struct target {
     struct driver *driver;
@@ -21,25 +21,15 @@ static struct data_check *check_of(struct observer *self)
 static allocsim_status aim(const struct replay *replay, uint32_t slot_number, struct target *target,
                            struct allocsim_error *error)
 {
-    static const struct driver_memory all_addresses = {.size = UINT64_MAX};
     const struct slot *slot = &replay->slots[slot_number];
-    const struct device *device = replay->config.device;
-    const struct device_segment *segment = device_find_segment(device, slot->block.segment);
-    const struct driver_memory *memory = segment ? &segment->memory : NULL;
     uint64_t offset = slot->block.offset;
 
-    if (!policy_has_placements(replay->config.policy))
-        memory = &all_addresses;
     *target = (struct target){
-        .driver = device->driver,
-        .memory = memory,
+        .driver = replay->config.device->driver,
         .pattern = {offset, offset + slot->requested, hash_word(0, slot->request)},
         .id = replay->trace->requests.items[slot->request].id,
     };
-    if (!memory || offset > memory->size || slot->requested > memory->size - offset)
-        return FAIL(error, ALLOCSIM_BROKEN_RULE,
-                    "outside-segment: block %" PRIu64 " lies in no segment", target->id);
-    return ALLOCSIM_OK;
+    return slot_find_memory(replay, slot, &target->memory, error);
 }
 
 static allocsim_status driver_outcome(const struct target *target, allocsim_status status,

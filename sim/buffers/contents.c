@@ -17,6 +17,7 @@ struct pass {
     bool writes;
     unsigned char *window;
     uint64_t window_begin, window_end, box_end; /* offsets in the backing's memory */
+    volatile uint64_t *progress;
     struct allocsim_error *error;
 };
 
@@ -48,6 +49,8 @@ static allocsim_status move_window(struct pass *pass, uint64_t offset)
     const struct driver_memory *memory = pass->residence.memory;
     allocsim_status status = ALLOCSIM_OK;
 
+    if (pass->progress)
+        *pass->progress += 1;
     if (pass->writes && pass->window_end)
         status = driver->ops->upload(driver, memory, pass->window_begin, pass->window,
                                      pass->window_end - pass->window_begin);
@@ -61,7 +64,7 @@ static allocsim_status move_window(struct pass *pass, uint64_t offset)
     return status;
 }
 
-static allocsim_status pass_row(struct pass *pass, const uint64_t start[BOX_DIMENSIONS],
+static allocsim_status pass_run(struct pass *pass, const uint64_t start[BOX_DIMENSIONS],
                                 uint64_t length)
 {
     const struct virtual_buffer *buffer = pass->residence.buffer;
@@ -87,13 +90,21 @@ static allocsim_status pass_row(struct pass *pass, const uint64_t start[BOX_DIME
 static allocsim_status pass_box(struct pass *pass, const struct box *box)
 {
     const uint64_t last[] = {box->end[0] - 1, box->end[1] - 1, box->end[2] - 1};
+    const struct virtual_buffer *buffer = pass->residence.buffer;
+    struct box starts = *box; /* of the runs that are contiguous in the backing and in the buffer */
+    uint64_t length = 1;
 
+    for (int d = BOX_DIMENSIONS - 1; d >= 0; d--) {
+        length *= box_extent(box, d);
+        starts.end[d] = starts.begin[d] + 1;
+        if (box_extent(box, d) < box_extent(&buffer->whole, d))
+            break;
+    }
     pass->window_begin = pass->window_end = 0;
-    pass->box_end =
-        residence_offset_of(&pass->residence, last) + pass->residence.buffer->element_size;
-    for (uint64_t i = box->begin[0]; i < box->end[0]; i++)
-        for (uint64_t j = box->begin[1]; j < box->end[1]; j++)
-            TRY(pass_row(pass, (const uint64_t[]){i, j, box->begin[2]}, box_extent(box, 2)));
+    pass->box_end = residence_offset_of(&pass->residence, last) + buffer->element_size;
+    for (uint64_t i = starts.begin[0]; i < starts.end[0]; i++)
+        for (uint64_t j = starts.begin[1]; j < starts.end[1]; j++)
+            TRY(pass_run(pass, (const uint64_t[]){i, j, starts.begin[2]}, length));
     return move_window(pass, pass->box_end);
 }
 
@@ -138,8 +149,10 @@ static allocsim_status play_task(struct contents *contents, const struct replay 
 allocsim_status contents_follow(struct contents *contents, const struct replay *replay,
                                 const struct operation *operation, struct allocsim_error *error)
 {
-    struct pass pass = {
-        .driver = replay->config.device->driver, .window = contents->window, .error = error};
+    struct pass pass = {.driver = replay->config.device->driver,
+                        .window = contents->window,
+                        .progress = replay->config.progress,
+                        .error = error};
 
     if (operation->kind == OPERATION_ALLOC)
         return ARRAY_PUSH(&contents->new_backings, operation->subject);

@@ -1,13 +1,7 @@
 #include "sim/buffers/copier.h"
 
-#include "base/clock.h"
 #include "sim/buffers/residence.h"
-#include "sim/copy/plan.h"
-
-struct transfer {
-    struct driver *driver;
-    struct residence to, from;
-};
+#include "sim/copy/transfer.h"
 
 static struct copier *copier_of(struct observer *self)
 {
@@ -24,66 +18,40 @@ static struct strided_buffer view_of(const struct residence *residence, const st
         dimensions[i] = (struct strided_dimension){0, (int64_t)box_extent(box, d), (int64_t)stride};
         stride *= box_extent(&residence->backing->box, d);
     }
-    return (struct strided_buffer){residence->memory->address + residence->offset,
+    return (struct strided_buffer){residence->memory->address +
+                                       residence_offset_of(residence, box->begin),
                                    residence->buffer->element_size, BOX_DIMENSIONS, dimensions};
 }
 
-static allocsim_status run_shape(void *context, const struct copy_shape *shape)
+static void add_bytes(uint64_t *total, uint64_t bytes)
 {
-    const struct transfer *transfer = context;
-
-    return transfer->driver->ops->copy(transfer->driver, transfer->to.memory, transfer->from.memory,
-                                       shape, 0);
-}
-
-/* A copy's time is no part of the driver time that a policy is charged. */
-static allocsim_status run_timed(const struct copy_plan *plan, struct transfer *transfer,
-                                 double *ns)
-{
-    struct driver *driver = transfer->driver;
-
-    if (!driver->real) {
-        double before = driver->modelled_ns;
-        allocsim_status status = copy_plan_run(plan, run_shape, transfer);
-
-        *ns += driver->modelled_ns - before;
-        driver->modelled_ns = before;
-        return status;
-    }
-    TRY(driver->ops->synchronize(driver));
-
-    uint64_t start = clock_ns();
-    TRY(copy_plan_run(plan, run_shape, transfer));
-    TRY(driver->ops->synchronize(driver));
-    *ns += (double)(clock_ns() - start);
-    return ALLOCSIM_OK;
+    *total = size_saturate((wide_size)*total + bytes);
 }
 
 static allocsim_status run_copy(struct replay *replay, const struct resize_copy *copy,
                                 struct allocsim_error *error)
 {
-    struct transfer transfer = {.driver = replay->config.device->driver};
+    struct driver *driver = replay->config.device->driver;
     struct buffer_totals *totals = &replay->totals.buffers;
     struct strided_dimension to_dimensions[BOX_DIMENSIONS], from_dimensions[BOX_DIMENSIONS];
+    struct residence to, from;
     struct copy_plan plan;
 
-    TRY(residence_find(replay, copy->to, &transfer.to, error));
-    TRY(residence_find(replay, copy->from, &transfer.from, error));
+    TRY(residence_find(replay, copy->to, &to, error));
+    TRY(residence_find(replay, copy->from, &from, error));
 
-    struct strided_buffer to = view_of(&transfer.to, &copy->box, to_dimensions);
-    struct strided_buffer from = view_of(&transfer.from, &copy->box, from_dimensions);
-    copy_plan_make(&plan, &to, &from);
+    struct strided_buffer to_view = view_of(&to, &copy->box, to_dimensions);
+    struct strided_buffer from_view = view_of(&from, &copy->box, from_dimensions);
+    copy_plan_make(&plan, &to_view, &from_view);
     copy_plan_improve(&plan);
-    plan.to_begin += residence_offset_of(&transfer.to, copy->box.begin);
-    plan.from_begin += residence_offset_of(&transfer.from, copy->box.begin);
 
-    uint64_t calls_before = transfer.driver->copy_calls;
-    allocsim_status status = run_timed(&plan, &transfer, &totals->copy_ns);
+    uint64_t calls_before = driver->copy_calls;
+    allocsim_status status =
+        transfer_run(&(struct transfer){driver, to.memory, from.memory}, &plan, &totals->copy_ns);
     if (status != ALLOCSIM_OK)
-        *error = transfer.driver->error;
-    totals->copy_calls += transfer.driver->copy_calls - calls_before;
-    totals->bytes_copied = size_saturate((wide_size)totals->bytes_copied +
-                                         (wide_size)box_volume(&copy->box) * to.element_size);
+        *error = driver->error;
+    totals->copy_calls += driver->copy_calls - calls_before;
+    add_bytes(&totals->bytes_copied, box_volume(&copy->box) * to.buffer->element_size);
     return error_context(error, status, "copying to a new backing");
 }
 
@@ -130,8 +98,7 @@ static allocsim_status after_event(struct observer *self, struct replay *replay,
     (void)error;
     if (event->kind == EVENT_ALLOC && event->flags & EVENT_BACKING && !replay->refused) {
         totals->backings++;
-        totals->bytes_allocated = size_saturate((wide_size)totals->bytes_allocated +
-                                                replay->slots[event->slot].requested);
+        add_bytes(&totals->bytes_allocated, replay->slots[event->slot].requested);
     }
     return ALLOCSIM_OK;
 }

@@ -4,6 +4,8 @@
 . "$(dirname "$0")/harness.sh"
 # shellcheck source=tests/gpu/policies.sh
 . "$ROOT/tests/gpu/policies.sh"
+# shellcheck source=tests/gpu/buffers.sh
+. "$ROOT/tests/gpu/buffers.sh"
 
 on_stand_in() {
     LD_LIBRARY_PATH=$BUILD/stand-in "$@"
@@ -50,6 +52,10 @@ test_running_out_is_a_result() {
 test_every_policy() {
     mixed_trace >mixed.trace
     on_stand_in passes_the_checks cuda mixed.trace
+}
+
+test_buffers() {
+    on_stand_in buffers_keep_their_contents cuda caching:expandable_segments:True cuda-async
 }
 
 test_the_drivers_own_pool() {

@@ -4,6 +4,8 @@
 . "$(dirname "$0")/harness.sh"
 # shellcheck source=tests/gpu/policies.sh
 . "$ROOT/tests/gpu/policies.sh"
+# shellcheck source=tests/gpu/buffers.sh
+. "$ROOT/tests/gpu/buffers.sh"
 
 export VK_ICD_FILENAMES VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 export VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
@@ -37,6 +39,11 @@ test_every_policy() {
     need_lavapipe
     mixed_trace >mixed.trace
     passes_the_checks vulkan mixed.trace
+}
+
+test_buffers() {
+    need_lavapipe
+    buffers_keep_their_contents vulkan caching direct
 }
 
 test_release_keeps_the_buffer_that_reclaim_destroys() {

@@ -4,6 +4,8 @@
 . "$(dirname "$0")/../cli/harness.sh"
 # shellcheck source=tests/gpu/policies.sh
 . "$ROOT/tests/gpu/policies.sh"
+# shellcheck source=tests/gpu/buffers.sh
+. "$ROOT/tests/gpu/buffers.sh"
 # shellcheck source=tests/gpu/recording.sh
 . "$ROOT/tests/gpu/recording.sh"
 
@@ -47,6 +49,16 @@ test_vulkan_policies() {
     need_vulkan
     mixed_trace >mixed.trace
     passes_the_checks vulkan mixed.trace
+}
+
+test_cuda_buffers() {
+    need_cuda
+    buffers_keep_their_contents cuda caching caching:expandable_segments:True cuda-async
+}
+
+test_vulkan_buffers() {
+    need_vulkan
+    buffers_keep_their_contents vulkan caching
 }
 
 test_cuda_runs_out_and_recovers() {
