@@ -4,12 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "allocators/registry.h"
 #include "base/size.h"
 
 struct expansion {
     variant_array *variants;
     const struct flag_list *capacities;
 };
+
+void variants_add_standard(struct flag_list *policies)
+{
+    for (size_t i = 0; registry_at(i); i++) {
+        policies->items[policies->count++] = registry_at(i)->name;
+        if (registry_at(i) == &caching_policy)
+            policies->items[policies->count++] = "caching:expandable_segments:True";
+    }
+}
 
 static allocsim_status add_variant(variant_array *variants, const char *policy_text,
                                    struct variant *variant, struct allocsim_error *error)

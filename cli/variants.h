@@ -17,6 +17,9 @@ struct variant {
 
 typedef ARRAY(struct variant) variant_array;
 
+/* The policies that are compared when the user names none. */
+void variants_add_standard(struct flag_list *policies);
+
 /* A capacity, or the value of a policy's option, may be a choice: "A|B|C". Free even on failure. */
 allocsim_status variants_expand(variant_array *variants, const struct flag_list *policies,
                                 const struct flag_list *capacities, struct allocsim_error *error);

@@ -9,6 +9,7 @@
 #include "allocators/registry.h"
 #include "base/hash.h"
 #include "sim/devices/cuda/async_pool.h"
+#include "sim/recording/recorded.h"
 
 static allocsim_status adopt_table(struct policy *policy, const struct allocsim_policy *table,
                                    struct allocsim_error *error)
@@ -30,7 +31,26 @@ allocsim_status policy_init(struct policy *policy, const struct allocsim_policy 
                             const char *options, struct allocsim_error *error)
 {
     TRY(adopt_table(policy, table, error));
+    if (policy_is_recorded(policy) &&
+        snprintf(policy->overrides, POLICY_MAX_TEXT, "%s", options) >= POLICY_MAX_TEXT)
+        return FAIL(error, ALLOCSIM_INVALID, "its options are too long");
     return options_parse(&policy->options, text_of(options), error);
+}
+
+bool policy_is_recorded(const struct policy *policy)
+{
+    return policy->table.create == recorded_policy.create;
+}
+
+allocsim_status policy_options_for(const struct policy *policy, const struct trace *trace,
+                                   struct policy_options *options, struct allocsim_error *error)
+{
+    *options = policy->options;
+    if (!policy_is_recorded(policy) || !trace->settings)
+        return ALLOCSIM_OK;
+    TRY(error_context(error, options_parse(options, text_of(trace->settings), error),
+                      "the recorded settings"));
+    return options_parse(options, text_of(policy->overrides), error);
 }
 
 static allocsim_status hash_file(const char *path, uint64_t *hash, struct allocsim_error *error)
@@ -81,7 +101,8 @@ static allocsim_status unknown_policy(struct text name, struct allocsim_error *e
     error_set(error, "unknown policy '%.*s'; the policies are", TEXT_SHOWN(name));
     for (size_t i = 0; registry_at(i); i++)
         error_append(error, " %s,", registry_at(i)->name);
-    error_append(error, " %s on a CUDA device, or the path of a plug-in", cuda_async_policy.name);
+    error_append(error, " %s, %s on a CUDA device, or the path of a plug-in", recorded_policy.name,
+                 cuda_async_policy.name);
     return ALLOCSIM_INVALID;
 }
 
@@ -92,8 +113,10 @@ allocsim_status policy_parse(struct policy *policy, const char *text, struct all
     const char *colon = extension ? extension + 3 : strchrnul(text, ':');
     const char *options = *colon ? colon + 1 : colon;
     struct text name = text_trim((struct text){text, (size_t)(colon - text)});
-    const struct allocsim_policy *table =
-        text_is(name, cuda_async_policy.name) ? &cuda_async_policy : registry_find(name);
+    const struct allocsim_policy *table = text_is(name, cuda_async_policy.name) ? &cuda_async_policy
+                                          : text_is(name, recorded_policy.name)
+                                              ? &recorded_policy
+                                              : registry_find(name);
     allocsim_status status;
 
     if (table)

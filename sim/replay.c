@@ -7,6 +7,7 @@
 
 #include "base/size.h"
 #include "sim/lifetimes.h"
+#include "sim/recording/recorded.h"
 
 /* The loop is compiled twice, so that a run that nobody watches pays nothing for observers. */
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -353,15 +354,19 @@ static allocsim_status let_plan(struct replay *replay, struct allocsim_error *er
 static allocsim_status create_policy(struct replay *replay, struct allocsim_error *error)
 {
     struct allocsim_value values[POLICY_MAX_OPTIONS] = {0};
+    struct policy_options options;
     struct device *device = replay->config.device;
 
-    options_values(&replay->config.policy->options, values);
+    TRY(policy_options_for(replay->config.policy, replay->trace, &options, error));
+    options_values(&options, values);
 
     allocsim_status status =
         replay->table->create(&device->public, values, &replay->instance, error);
     replay->created = status == ALLOCSIM_OK;
     if (status == ALLOCSIM_OK && replay->table->plan)
         status = let_plan(replay, error);
+    if (status == ALLOCSIM_OK && policy_is_recorded(replay->config.policy))
+        status = recorded_begin(replay->instance, replay->config.workload);
     if (device->fault != ALLOCSIM_OK)
         return policy_failure(replay, status, error);
     replay->deferred_epoch = device->sync_epoch;

@@ -55,9 +55,11 @@ allocsim_status run_identify(struct run_identity *identity, const struct run_con
                              struct allocsim_error *error)
 {
     const struct policy *policy = config->policy;
+    struct policy_options options;
 
     *identity = (struct run_identity){.trace = trace_name, .policy = policy_text};
-    TRY(options_spell_out(&policy->options, identity->options, sizeof identity->options, error));
+    TRY(policy_options_for(policy, config->workload->source, &options, error));
+    TRY(options_spell_out(&options, identity->options, sizeof identity->options, error));
 
     uint64_t key = hash_string(hash_string(trace_hash, policy->table.name), identity->options);
     key = hash_word(hash_device(key, &config->device), config->stop_at_failure);
@@ -154,7 +156,8 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
         {"longest_chain", value_if(ordering->known, value_count(ordering->longest_chain))},
         {"events", value_count(summary->events)},
         {"offline", value_boolean(policy_is_offline(config->policy))},
-        {"approximate", value_boolean(!summary->complete)},
+        {"approximate",
+         value_boolean(policy_is_approximate(config->policy, config->workload->source))},
         {"ignored", text_or_null(ignored.text)},
         {"checked", value_boolean(config->check)},
         {"policy_name", value_text(config->policy->table.name)},

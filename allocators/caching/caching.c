@@ -8,6 +8,7 @@
  * PyTorch has no call for freeing on another stream. We treat that as its record_stream: the block
  * waits behind a fence.
  */
+#include "allocators/caching/following.h"
 #include "allocators/caching/state.h"
 #include "allocators/registry.h"
 
@@ -222,28 +223,34 @@ void caching_hand_out(struct caching *caching, struct block *block, uint64_t spl
     hand_out(caching, block->segment->lane, block, split, requested, answer);
 }
 
-static allocsim_status caching_alloc(void *self, const struct allocsim_request *request,
-                                     struct allocsim_block *answer)
+/* Gives the size of the request's block, and the lane that serves it. */
+HOT allocsim_status classify(struct caching *caching, const struct allocsim_request *request,
+                             uint64_t *size, struct lane **lane)
 {
-    struct caching *caching = self;
+    if (!caching_round(&caching->settings, request->size, size))
+        *size = UINT64_MAX;
+
+    enum size_class size_class = *size <= CACHING_LARGEST_SMALL ? SMALL : LARGE;
+    struct lane **recent = &caching->recent[size_class];
+    if (!*recent || (*recent)->stream != request->stream || (*recent)->pool != request->pool)
+        TRY(lane_find(caching, request->pool, request->stream, size_class, recent));
+    *lane = *recent;
+    return ALLOCSIM_OK;
+}
+
+HOT allocsim_status serve(struct caching *caching, const struct allocsim_request *request,
+                          bool searches, struct allocsim_block *answer)
+{
+    struct lane *lane;
     uint64_t size;
 
     /* A request in a private pool is taken to be part of a graph capture, which may not ask. */
     if (caching->may_complete && request->pool == 0)
         complete_finished(caching);
-    if (!caching_round(&caching->settings, request->size, &size))
-        size = UINT64_MAX;
-
-    enum size_class size_class = size <= CACHING_LARGEST_SMALL ? SMALL : LARGE;
-    struct lane *lane = caching->recent[size_class];
-    if (!lane || lane->stream != request->stream || lane->pool != request->pool) {
-        TRY(lane_find(caching, request->pool, request->stream, size_class,
-                      &caching->recent[size_class]));
-        lane = caching->recent[size_class];
-    }
+    TRY(classify(caching, request, &size, &lane));
     ++*lane->clock;
 
-    struct block *block = search(caching, lane, size);
+    struct block *block = searches ? search(caching, lane, size) : NULL;
     if (!block) {
         struct block *obtained;
 
@@ -253,8 +260,30 @@ static allocsim_status caching_alloc(void *self, const struct allocsim_request *
     TRY(pool_reserve(&caching->blocks, 1));
     index_remove(&lane->free, block);
 
-    bool splits = should_split(&caching->settings, size_class, size, block->size - size);
+    bool splits = should_split(&caching->settings, lane->size_class, size, block->size - size);
     hand_out(caching, lane, block, splits ? size : 0, request->size, answer);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status caching_alloc(void *self, const struct allocsim_request *request,
+                                     struct allocsim_block *answer)
+{
+    return serve(self, request, true, answer);
+}
+
+allocsim_status caching_alloc_after_miss(void *self, const struct allocsim_request *request,
+                                         struct allocsim_block *answer)
+{
+    return serve(self, request, false, answer);
+}
+
+allocsim_status caching_would_miss(void *self, const struct allocsim_request *request, bool *misses)
+{
+    struct lane *lane;
+    uint64_t size;
+
+    TRY(classify(self, request, &size, &lane));
+    *misses = search(self, lane, size) == NULL;
     return ALLOCSIM_OK;
 }
 

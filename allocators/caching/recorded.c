@@ -1,4 +1,5 @@
 /* Following a recording: taking over its starting state, and making the releases that it made. */
+#include "allocators/caching/following.h"
 #include "allocators/caching/state.h"
 
 /* The block in this state that holds all of [address, address + size), or NULL. */
@@ -115,4 +116,31 @@ allocsim_status caching_release(void *self, uint64_t address, uint64_t size)
     caching->releases++;
     caching->may_complete = true;
     return expandable_unmap(caching, block, from, from + size);
+}
+
+allocsim_status caching_map(void *self, uint64_t address, uint64_t size)
+{
+    struct caching *caching = self;
+    uint64_t into;
+
+    caching->adopted = NULL;
+
+    struct block *hole = find_block(caching, address, size, ALLOCSIM_PIECE_UNMAPPED, &into);
+    if (!hole)
+        return ALLOCSIM_REFUSED;
+
+    uint64_t page = expandable_page_size(caching, hole->segment->lane);
+    return into % page || size % page ? ALLOCSIM_REFUSED
+                                      : expandable_map(caching, hole, into, size, &hole);
+}
+
+bool caching_holds(const void *self, uint64_t address, uint64_t size)
+{
+    const struct tree *segments = &((const struct caching *)self)->segments;
+    struct tree_node *below = tree_at_or_below(segments, address);
+    const struct tree_node *above = tree_at_or_above(segments, address);
+
+    if (above && above->key - address < size)
+        return true;
+    return below && !segment_of(below)->expandable && address - below->key < below->weight;
 }

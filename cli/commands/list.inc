@@ -1,6 +1,8 @@
 /* Every command, in the order of --help. */
 COMMAND(info)
 COMMAND(replay)
+COMMAND(verify)
+COMMAND(fit)
 COMMAND(convert)
 COMMAND(generate)
 COMMAND(record)

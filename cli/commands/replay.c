@@ -1,7 +1,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "allocators/registry.h"
 #include "analysis/schema.h"
 #include "base/output.h"
 #include "cli/input.h"
@@ -14,11 +13,7 @@ static void choose_standard_policies(struct sweep *sweep)
     struct flag_list *policies = &sweep->run.policies;
 
     sweep->standard_policies = true;
-    for (size_t i = 0; registry_at(i); i++) {
-        policies->items[policies->count++] = registry_at(i)->name;
-        if (registry_at(i) == registry_find(text_of("caching")))
-            policies->items[policies->count++] = "caching:expandable_segments:True";
-    }
+    variants_add_standard(policies);
     if (strcmp(sweep->run.config.device.name, "cuda") == 0)
         policies->items[policies->count++] = cuda_async_policy.name;
 }

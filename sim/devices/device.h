@@ -44,6 +44,7 @@ struct device_totals {
     uint64_t buffer_binds;
     uint64_t bytes_copied;
     uint64_t refusable_calls, refused_calls;
+    uint64_t least_refused_footprint; /* no smaller capacity would have granted more; 0 if none */
     uint64_t host_allocs;
     /* With `timed` only: time in the device and its driver, and the calls that it covers. */
     uint64_t inside_ns, timed_calls;

@@ -51,6 +51,14 @@ allocsim_status ledger_admit(struct device *device)
     return ALLOCSIM_OK;
 }
 
+void ledger_note_shortfall(struct device *device, uint64_t bytes)
+{
+    uint64_t wanted = size_saturate((wide_size)device->totals.footprint + bytes);
+    uint64_t *least = &device->totals.least_refused_footprint;
+
+    *least = *least ? size_min(*least, wanted) : wanted;
+}
+
 void ledger_announce(struct device *device, struct device_call call)
 {
     if (!device->listener || device->fault != ALLOCSIM_OK)

@@ -123,8 +123,10 @@ allocsim_status mapping_create(struct device *device, uint64_t size, uint64_t co
         return ledger_misuse(device, "created %" PRIu64 " handles of %" PRIu64 " bytes", count,
                              size);
     TRY(ledger_admit(device));
-    if (!size_multiply(size, count, &bytes) || bytes > ledger_room(device))
+    if (!size_multiply(size, count, &bytes) || bytes > ledger_room(device)) {
+        ledger_note_shortfall(device, size_saturate((wide_size)size * count));
         return ledger_outcome(device, ALLOCSIM_REFUSED);
+    }
     TRY(pool_reserve(&device->run_nodes, 1));
     TRY(ledger_outcome(device, driver->ops->create(driver, run.handles, size)));
     add_run(device, &device->handle_runs, run.handles.first, run);

@@ -93,6 +93,8 @@ allocsim_status segments_alloc(struct device *device, uint64_t size, uint64_t al
 
     allocsim_status answer = driver->ops->segment_alloc(driver, size, alignment, kind,
                                                         ledger_room(device), &entry->memory);
+    if (answer == ALLOCSIM_REFUSED)
+        ledger_note_shortfall(device, size);
     TRY(settle_entry(device, entry, answer, kind, segment));
     device->totals.allocs++;
     device->totals.reserved += size;

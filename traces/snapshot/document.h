@@ -8,8 +8,9 @@
 /* The strings that matter. They are interned first, so each one's number is its place here. */
 #define SNAPSHOT_WORDS(X)                                                                         \
     X(action)                                                                                     \
-    X(addr) X(size) X(stream) X(time_us) X(frames) X(device_free) X(pool_id) X(name) X(filename)  \
-        X(line) X(alloc) X(free_requested) X(free_completed) X(segment_alloc) X(segment_free)     \
+    X(addr)                                                                                       \
+    X(size) X(stream) X(time_us) X(frames) X(device_free) X(pool_id) X(name) X(filename) X(line)  \
+        X(alloc) X(free_requested) X(free_completed) X(segment_alloc) X(segment_free)             \
             X(segment_map) X(segment_unmap) X(oom) X(segments) X(device_traces)                   \
                 X(allocator_settings) X(device) X(address) X(total_size) X(segment_type) X(small) \
                     X(segment_pool_id) X(is_expandable) X(blocks) X(requested_size) X(state)      \

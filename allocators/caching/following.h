@@ -1,0 +1,19 @@
+/* What following a recording needs of `caching`, beyond its table. `self` is its instance. */
+#ifndef ALLOCATORS_CACHING_FOLLOWING_H
+#define ALLOCATORS_CACHING_FOLLOWING_H
+
+#include "allocsim.h"
+
+/* The two halves of alloc. PyTorch may flush between them, and does not search again. */
+allocsim_status caching_would_miss(void *self, const struct allocsim_request *request,
+                                   bool *misses);
+allocsim_status caching_alloc_after_miss(void *self, const struct allocsim_request *request,
+                                         struct allocsim_block *answer);
+
+/* Maps pages for no request, as an attempt that the driver cut short does. Or refuses. */
+allocsim_status caching_map(void *self, uint64_t address, uint64_t size);
+
+/* Whether a segment overlaps these bytes. Of a reservation, only the base counts. */
+bool caching_holds(const void *self, uint64_t address, uint64_t size);
+
+#endif

@@ -1,0 +1,162 @@
+#include "analysis/fit.h"
+
+#include "sim/devices/profile.h"
+
+/* Capacities are counted in steps here. */
+#define UNLIMITED UINT64_MAX
+
+struct scan {
+    struct run_config config;
+    struct fit_goal goal;
+    struct fit *fit;
+    uint64_t events;
+    struct allocsim_error *error;
+};
+
+struct trial {
+    uint64_t capacity;
+    struct replay_totals replay;
+    struct device_totals device;
+    uint64_t driver_ns;
+};
+
+static uint64_t steps_for(uint64_t bytes)
+{
+    return bytes / FIT_STEP + (bytes % FIT_STEP != 0);
+}
+
+static bool fits(const struct trial *trial)
+{
+    return trial->replay.failures == 0;
+}
+
+static allocsim_status try_capacity(struct scan *scan, uint64_t capacity, struct trial *trial)
+{
+    struct run_result result;
+
+    scan->config.device.has_capacity = scan->config.stop_at_failure = capacity != UNLIMITED;
+    scan->config.device.capacity = capacity == UNLIMITED ? 0 : capacity * FIT_STEP;
+    TRY(run_execute(&scan->config, &result, scan->error));
+    *trial = (struct trial){capacity, result.replay, result.device, result.driver_ns};
+    scan->events += scan->config.workload->trace.events.count;
+    scan->fit->replays++;
+    /* Runs that fail at the same event would look like a hang. */
+    if (scan->config.progress)
+        *scan->config.progress = scan->events;
+    return ALLOCSIM_OK;
+}
+
+static bool must_give_up(struct scan *scan)
+{
+    scan->fit->gave_up = scan->goal.effort && scan->events > scan->goal.effort;
+    return scan->fit->gave_up;
+}
+
+/* Modelled time sums the sizes of all driver calls, so it tells runs apart as a hash would. */
+static bool went_alike(const struct trial *a, const struct trial *b)
+{
+    return a->replay.first_failure == b->replay.first_failure && a->driver_ns == b->driver_ns &&
+           a->device.refusable_calls == b->device.refusable_calls &&
+           a->device.refused_calls == b->device.refused_calls &&
+           a->device.peak_footprint == b->device.peak_footprint;
+}
+
+/*
+ * The device answers alike from the trial's capacity to `*end`. But a policy may also size things
+ * by the device's total, so pull the end in until a replay there bears that out.
+ */
+static allocsim_status confirm_stretch(struct scan *scan, const struct trial *trial, uint64_t *end)
+{
+    while (*end != trial->capacity) {
+        struct trial there;
+
+        TRY(try_capacity(scan, *end, &there));
+        if (went_alike(trial, &there))
+            break;
+        *end = (*end + trial->capacity + (*end < trial->capacity)) / 2;
+    }
+    return ALLOCSIM_OK;
+}
+
+/* A capacity that is as good as no limit. */
+static allocsim_status find_top(struct scan *scan, const struct trial *unlimited, uint64_t *top)
+{
+    const struct profile *profile = scan->config.device.profile;
+    uint64_t total = steps_for((profile ? profile : &default_profile)->total);
+
+    for (*top = steps_for(unlimited->device.peak_footprint); *top && *top < total; *top *= 2) {
+        struct trial trial;
+
+        TRY(try_capacity(scan, *top, &trial));
+        if (went_alike(unlimited, &trial))
+            break;
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status scan_up(struct scan *scan, uint64_t top)
+{
+    for (uint64_t at = steps_for(scan->fit->peak_live); at <= top && !must_give_up(scan); at++) {
+        struct trial trial;
+
+        TRY(try_capacity(scan, at, &trial));
+        if (fits(&trial)) {
+            scan->fit->has_min = true;
+            scan->fit->min_capacity = at * FIT_STEP;
+            break;
+        }
+
+        uint64_t wanted = trial.device.least_refused_footprint;
+        at = wanted ? size_max(at, size_min(steps_for(wanted) - 1, top)) : top;
+        TRY(confirm_stretch(scan, &trial, &at));
+    }
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status scan_down(struct scan *scan, uint64_t top)
+{
+    uint64_t least = scan->fit->min_capacity / FIT_STEP, safe = top + 1;
+
+    while (safe > least) {
+        struct trial trial;
+
+        if (must_give_up(scan))
+            return ALLOCSIM_OK;
+        TRY(try_capacity(scan, safe - 1, &trial));
+        if (!fits(&trial))
+            break;
+        safe = size_max(least, steps_for(trial.device.peak_footprint));
+        TRY(confirm_stretch(scan, &trial, &safe));
+    }
+    scan->fit->has_safe = safe <= top;
+    scan->fit->safe_capacity = safe * FIT_STEP;
+    return ALLOCSIM_OK;
+}
+
+allocsim_status fit_find(const struct run_config *config, struct fit_goal goal, struct fit *fit,
+                         struct allocsim_error *error)
+{
+    struct scan scan = {
+        .config = {.workload = config->workload,
+                   .policy = config->policy,
+                   .device = {.profile = config->device.profile,
+                              .address_seed = config->device.address_seed},
+                   .progress = config->progress},
+        .goal = goal,
+        .fit = fit,
+        .error = error,
+    };
+    struct trial unlimited;
+    uint64_t top;
+
+    *fit = (struct fit){0};
+    TRY(try_capacity(&scan, UNLIMITED, &unlimited));
+    /* The summary leaves out recorded ooms, and the replay what it refused. */
+    fit->peak_live =
+        size_max(unlimited.replay.peak_live, config->workload->trace.summary.peak_live);
+    TRY(find_top(&scan, &unlimited, &top));
+    TRY(scan_up(&scan, top));
+    if (goal.wants_safe_capacity && fit->has_min && fits(&unlimited))
+        TRY(scan_down(&scan, top));
+    return ALLOCSIM_OK;
+}
