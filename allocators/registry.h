@@ -11,6 +11,7 @@ extern const struct allocsim_policy offset_policy;
 extern const struct allocsim_policy blob_policy;
 extern const struct allocsim_policy tlsf_policy;
 extern const struct allocsim_policy paged_policy;
+extern const struct allocsim_policy planned_policy;
 
 /* NULL past the last. */
 const struct allocsim_policy *registry_at(size_t index);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "allocators/walk.h"
 #include "base/array.h"
 #include "base/size.h"
 
@@ -177,18 +178,6 @@ allocsim_status slot_pool_free(void *self, const struct allocsim_block *block, u
     return ALLOCSIM_OK;
 }
 
-/* Visits the bytes from the end of `piece` to `end`, if there are any. */
-static void visit_next(struct allocsim_piece *piece, uint64_t end, enum allocsim_piece_state state,
-                       allocsim_piece_visitor *visit, void *context)
-{
-    piece->offset += piece->size;
-    piece->size = end - piece->offset;
-    piece->requested_size = state == ALLOCSIM_PIECE_LIVE ? piece->size : 0;
-    piece->state = state;
-    if (piece->size)
-        visit(context, piece);
-}
-
 void slot_pool_walk(void *self, allocsim_piece_visitor *visit, void *context)
 {
     const struct slot_pool *pool = self;
@@ -204,11 +193,11 @@ void slot_pool_walk(void *self, allocsim_piece_visitor *visit, void *context)
                 break;
             if (!slot->live_size)
                 continue;
-            visit_next(&piece, slot->offset, ALLOCSIM_PIECE_FREE, visit, context);
-            visit_next(&piece, slot->offset + slot->live_size, ALLOCSIM_PIECE_LIVE, visit, context);
+            walk_on_to(&piece, slot->offset, ALLOCSIM_PIECE_FREE, visit, context);
+            walk_on_to(&piece, slot->offset + slot->live_size, ALLOCSIM_PIECE_LIVE, visit, context);
         }
         if (pool->blobs[i].held)
-            visit_next(&piece, pool->blobs[i].size, ALLOCSIM_PIECE_FREE, visit, context);
+            walk_on_to(&piece, pool->blobs[i].size, ALLOCSIM_PIECE_FREE, visit, context);
     }
 }
 

@@ -1,0 +1,32 @@
+/*
+ * First fit: each item in turn takes the lowest place that those before it have left.
+ *
+ * It fills holes that a skyline has closed over, and uses gaps and the room under pins, but costs
+ * a step for every pair of items that are alive together.
+ */
+#ifndef ALLOCATORS_PLANNER_FIRST_FIT_H
+#define ALLOCATORS_PLANNER_FIRST_FIT_H
+
+#include "allocators/planner/model.h"
+
+/* The items that have their place, indexed by time. */
+struct occupancy {
+    const struct part *part;
+    struct workspace *space;
+    uint64_t *bottoms;
+    uint32_t *latest_end; /* a binary tree over the items; 0 where none is placed */
+    uint32_t leaves;
+    struct keyed *met, *spare;
+};
+
+/* Starts with the pinned items in place. Returns false if there is no memory. */
+bool occupancy_open(struct occupancy *occupancy, const struct part *part, uint64_t *bottoms,
+                    struct workspace *space);
+/* The lowest offset, from `offset` up, where an item and those linked to it meet no other. */
+uint64_t occupancy_lowest_offset(struct occupancy *occupancy, uint32_t index, uint64_t offset);
+
+/* Items of greater rank go first. Returns the height, or NO_HEIGHT on reaching `ceiling`. */
+uint64_t first_fit_pack(const struct part *part, const float *ranks, uint64_t ceiling,
+                        uint64_t *bottoms, struct workspace *space);
+
+#endif
