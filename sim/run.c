@@ -105,22 +105,42 @@ static allocsim_status measure_policy(const struct run_config *config, struct ru
     return run_pass(config, &pass, error);
 }
 
+/* Invariants are tested only now and then, so further passes close in on the event to blame. */
+static void blame_exactly(const struct run_config *config, struct event_range suspects,
+                          struct allocsim_error *error)
+{
+    while (suspects.end - suspects.begin > 1) {
+        struct allocsim_error closer = {""};
+        struct checker checker;
+
+        checker_init(&checker, false);
+        checker.closely_watched = suspects;
+        run_pass(config, &(struct pass){.observers = &checker.observer}, &closer);
+
+        size_t left = checker.suspects.end - checker.suspects.begin;
+        if (left == 0 || left >= suspects.end - suspects.begin)
+            return; /* the policy did not repeat itself */
+        suspects = checker.suspects;
+        *error = closer;
+    }
+}
+
 allocsim_status run_execute(const struct run_config *config, struct run_result *result,
                             struct allocsim_error *error)
 {
     struct pass first = {.observers = config->observers, .result = result};
     struct run_details *details = config->details;
-    struct guards guards;
+    struct guards guards = {0};
     struct timeline_recorder timeline;
     struct map_recorder map;
 
     memset(result, 0, sizeof *result);
     if (details) {
-        allocsim_status status = census_take(&config->workload->trace, &details->census);
+        allocsim_status counted = census_take(&config->workload->trace, &details->census);
 
-        if (status != ALLOCSIM_OK) {
+        if (counted != ALLOCSIM_OK) {
             observers_close(first.observers);
-            return status;
+            return counted;
         }
         timeline_recorder_init(&timeline, &details->timeline);
         map_recorder_init(&map, &details->map, details->census.peak_event);
@@ -129,7 +149,11 @@ allocsim_status run_execute(const struct run_config *config, struct run_result *
         first.observers = &timeline.observer;
     }
     guards_prepend(&guards, config, &first.observers);
-    TRY(run_pass(config, &first, error));
+
+    allocsim_status status = run_pass(config, &first, error);
+    if (status == ALLOCSIM_BROKEN_RULE)
+        blame_exactly(config, guards.checker.suspects, error);
+    TRY(status);
     if (!config->timed || result->replay.operations == 0)
         return ALLOCSIM_OK;
     return measure_policy(config, result, error);

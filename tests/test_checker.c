@@ -1,4 +1,5 @@
 /* Each rule, broken by a puppet: a policy that does what a script says, one step for each call. */
+#include <stdio.h>
 #include <string.h>
 
 #include "tests/support/puppet.h"
@@ -197,6 +198,37 @@ TEST(invariant)
            "segment 1 put 0 0; tangle");
 }
 
+static void break_invariant_at(int culprit, int events)
+{
+    static char trace_text[64 * KIB], script[64 * KIB];
+    char expected[64], *next_event = trace_text, *next_step = stpcpy(script, "segment 1MiB ");
+    struct allocsim_error error = {""};
+    struct workload workload;
+    struct run_result result;
+    struct trace trace;
+
+    for (int i = 0; i < events; i++) {
+        next_event += sprintf(next_event, "alloc %d 1;", i);
+        next_step += sprintf(next_step, "put 0 %d%s;", i, i == culprit ? " tangle" : "");
+    }
+    trace_from_text(trace_text, &trace);
+    assert_ok(workload_prepare(&workload, &trace, &error), &error);
+
+    const struct policy policy = puppet(0, script);
+    const struct run_config run = {.workload = &workload, .policy = &policy, .check = true};
+    assert_int_equal(run_execute(&run, &result, &error), ALLOCSIM_BROKEN_RULE);
+    snprintf(expected, sizeof expected, "event %d (alloc %d): invariant", culprit + 1, culprit);
+    assert_contains(error.message, expected);
+    workload_free(&workload);
+    trace_free(&trace);
+}
+
+TEST(an_invariant_is_blamed_on_its_event_though_a_large_heap_is_seldom_walked)
+{
+    for (int culprit = 2999; culprit > 2800; culprit -= 33)
+        break_invariant_at(culprit, 3000);
+}
+
 TEST(bad_status)
 {
     BREAKS("bad-status", 0, "alloc 0 1; free 0", "segment 1 put 0 0; refuse");
@@ -227,6 +259,7 @@ int main(void)
         cmocka_unit_test(trim_incomplete),
         cmocka_unit_test(leak),
         cmocka_unit_test(invariant),
+        cmocka_unit_test(an_invariant_is_blamed_on_its_event_though_a_large_heap_is_seldom_walked),
         cmocka_unit_test(bad_status),
         cmocka_unit_test(device_misuse),
     };

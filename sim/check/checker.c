@@ -7,7 +7,8 @@
 
 /* Each event pays for this many steps of a walk. */
 enum {
-    CREDIT_PER_EVENT = 32
+    CREDIT_PER_EVENT = 32,
+    CLOSE_AUDITS = 32
 };
 
 static struct checker *checker_of(struct observer *self)
@@ -103,11 +104,25 @@ static allocsim_status check_trim(struct checker *checker, struct allocsim_error
     return ALLOCSIM_OK;
 }
 
-static allocsim_status audit(const struct replay *replay, struct allocsim_error *error)
+static allocsim_status audit(struct checker *checker, const struct replay *replay,
+                             size_t events_done, struct allocsim_error *error)
 {
     const char *broken = replay->table->check ? replay->table->check(replay->instance) : NULL;
 
-    return broken ? FAIL(error, ALLOCSIM_BROKEN_RULE, "invariant: %s", broken) : ALLOCSIM_OK;
+    checker->suspects.end = events_done;
+    if (broken)
+        return FAIL(error, ALLOCSIM_BROKEN_RULE, "invariant: %s", broken);
+    checker->suspects.begin = events_done;
+    return ALLOCSIM_OK;
+}
+
+static bool is_audit_due(struct checker *checker, size_t event)
+{
+    struct event_range watched = checker->closely_watched;
+
+    if (event >= watched.begin && event < watched.end)
+        return (watched.end - 1 - event) % ((watched.end - watched.begin) / CLOSE_AUDITS + 1) == 0;
+    return event + 1 == watched.begin || can_afford_walk(checker, &checker->audit_credit);
 }
 
 static allocsim_status on_open(struct observer *self, struct replay *replay,
@@ -152,7 +167,9 @@ static allocsim_status after_event(struct observer *self, struct replay *replay,
         TRY(check_alloc(checker, replay, event, error));
     else if (event->kind == EVENT_TRIM)
         TRY(check_trim(checker, error));
-    return can_afford_walk(checker, &checker->audit_credit) ? audit(replay, error) : ALLOCSIM_OK;
+    if (is_audit_due(checker, replay->position))
+        return audit(checker, replay, replay->position + 1, error);
+    return ALLOCSIM_OK;
 }
 
 static allocsim_status on_freeing(struct observer *self, struct replay *replay, uint32_t slot,
@@ -193,7 +210,7 @@ static allocsim_status on_finish(struct observer *self, struct replay *replay,
                                  struct allocsim_error *error)
 {
     checker_of(self)->model.tearing_down = true;
-    return audit(replay, error);
+    return audit(checker_of(self), replay, replay->position, error);
 }
 
 static allocsim_status on_torn_down(struct observer *self, struct replay *replay,

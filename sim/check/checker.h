@@ -16,6 +16,11 @@ struct checked_block {
     bool listed; /* in `deferred`, perhaps from an earlier use of its slot */
 };
 
+/* The events [begin, end). */
+struct event_range {
+    size_t begin, end;
+};
+
 struct checker {
     struct observer observer;
     struct memory_model model;
@@ -24,6 +29,11 @@ struct checker {
     bool saw_private_pool;
     bool thorough;
     uint64_t audit_credit, trim_credit;
+
+    /* Once an invariant is found broken: the events since they last held, one of which did it. */
+    struct event_range suspects;
+    /* Set it to an earlier run's suspects, and this run's are a small part of them. */
+    struct event_range closely_watched;
 };
 
 /*
