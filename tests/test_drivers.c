@@ -200,6 +200,24 @@ TEST(vulkan_keeps_its_count_of_allocations)
     close_device(device);
 }
 
+TEST(each_kind_has_its_vulkan_memory_type)
+{
+    struct device *device = open_device(config);
+    const struct vulkan *vulkan = vulkan_of(device->driver);
+    const VkMemoryType *types = vulkan->memory.memoryTypes;
+    struct allocsim_segment segment;
+
+    assert_true(types[vulkan->kinds[0]].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    for (uint32_t kind = 0; kind <= vulkan->kind_count; kind++) {
+        assert_ok(CALL(device, segment_alloc, MIB, 1, kind, &segment), &device->fault_text);
+        assert_int_equal(vulkan_memory_of(memory_of(device, segment.id))->heap,
+                         types[vulkan->kinds[kind < vulkan->kind_count ? kind : 0]].heapIndex);
+        upload(device, segment.id, 5, &kind, sizeof kind);
+        assert_holds(device, segment.id, 5, &kind, sizeof kind);
+    }
+    close_device(device);
+}
+
 TEST(running_out_is_a_refusal_and_closing_gives_all_back)
 {
     struct device *device = open_device(config);
@@ -356,6 +374,7 @@ int main(void)
     };
     const struct CMUnitTest vulkan_tests[] = {
         cmocka_unit_test(vulkan_keeps_its_count_of_allocations),
+        cmocka_unit_test(each_kind_has_its_vulkan_memory_type),
     };
     const char *chosen = getenv("TEST_DEVICE");
 

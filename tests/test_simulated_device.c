@@ -206,7 +206,7 @@ TEST(a_segment_in_a_page_that_stays_costs_the_row_of_0_bytes)
     static const struct profile profile = {
         .total = GIB,
         .page_size = PAGE,
-        .fixed_microseconds = {[COST_SYNCHRONIZE] = 7},
+        .fixed_microseconds = {[COST_SYNCHRONIZE] = 7, [COST_FIRST_CALL] = 100},
         .row_count = 2,
         .rows = {{0, {[COST_ALLOC] = 1, [COST_FREE] = 2}},
                  {PAGE, {[COST_ALLOC] = 30, [COST_FREE] = 40}}},
@@ -214,7 +214,7 @@ TEST(a_segment_in_a_page_that_stays_costs_the_row_of_0_bytes)
     struct device *device = SIM(.profile = &profile);
     uint64_t mark = 0, opener = get_segment(device, 1).id;
 
-    assert_int_equal(time_since(device, &mark), 30000);
+    assert_int_equal(time_since(device, &mark), 100000 + 30000);
 
     uint64_t guest = get_segment(device, 1).id;
     assert_int_equal(time_since(device, &mark), 1000);

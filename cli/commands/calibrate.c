@@ -1,9 +1,11 @@
-#include "sim/devices/calibrate.h"
+#include <string.h>
+
 #include "base/output.h"
 #include "base/size.h"
 #include "cli/flags.h"
 #include "cli/message.h"
 #include "cli/print.h"
+#include "sim/devices/calibrate.h"
 #include "sim/devices/open.h"
 #include "sim/devices/profile_file.h"
 
@@ -56,9 +58,9 @@ static allocsim_status make_profile(struct device_config *device, const char *pa
         return FAIL(error, ALLOCSIM_INVALID, "only a real device can be measured");
     TRY(output_open(&output, path ? path : "-", error));
 
-    bool writes = path || !json, took_stdout = writes && output.file == stdout;
+    bool took_stdout = path ? strcmp(path, "-") == 0 : !json;
     allocsim_status status = calibrate(device, &profile, error);
-    if (status == ALLOCSIM_OK && writes)
+    if (status == ALLOCSIM_OK && (path || took_stdout))
         profile_write(&profile, output.file);
     TRY(output_close(&output, status, error));
     return took_stdout ? ALLOCSIM_OK : print_profile(&profile, json);

@@ -44,6 +44,10 @@ uint64_t profile_hash(const struct profile *profile)
 {
     uint64_t hash = hash_word(hash_word(0, profile->total), profile->page_size);
 
-    hash = hash_bytes(hash, profile->fixed_microseconds, sizeof profile->fixed_microseconds);
+    /* Passing over those of 0 keeps stored keys valid when a later release knows another cost. */
+    for (size_t cost = 0; cost < FIXED_COST_COUNT; cost++)
+        if (profile->fixed_microseconds[cost] > 0)
+            hash = hash_bytes(hash_word(hash, cost), &profile->fixed_microseconds[cost],
+                              sizeof(double));
     return hash_bytes(hash, profile->rows, profile->row_count * sizeof *profile->rows);
 }

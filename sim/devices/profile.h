@@ -22,6 +22,7 @@ enum fixed_cost {
     COST_SYNCHRONIZE,
     COST_FENCE_RECORD,
     COST_FENCE_QUERY, /* also a wait: the model has no work to wait for */
+    COST_FIRST_CALL,  /* added once, to the first call that obtains memory */
     FIXED_COST_COUNT
 };
 

@@ -20,7 +20,7 @@ const char *const cost_names[COST_COUNT] = {
 const char *const fixed_cost_names[FIXED_COST_COUNT] = {
     [COST_RESERVE] = "reserve",         [COST_UNRESERVE] = "unreserve",
     [COST_SYNCHRONIZE] = "synchronize", [COST_FENCE_RECORD] = "fence_record",
-    [COST_FENCE_QUERY] = "fence_query",
+    [COST_FENCE_QUERY] = "fence_query", [COST_FIRST_CALL] = "first_call",
 };
 
 struct parser {

@@ -16,6 +16,7 @@ struct simulated {
     struct driver driver;
     const struct profile *profile;
     struct address_space space;
+    bool awake;
 
     uint64_t fence_delay;
     uint64_t fences_gone;       /* all up to this one have passed, and are forgotten */
@@ -28,16 +29,20 @@ static struct simulated *simulated_of(struct driver *driver)
     return CONTAINER_OF(driver, struct simulated, driver);
 }
 
-static allocsim_status charge(struct driver *driver, enum cost cost, uint64_t bytes, uint64_t calls)
-{
-    driver->modelled_ns +=
-        profile_cost_ns(simulated_of(driver)->profile, cost, bytes) * (double)calls;
-    return ALLOCSIM_OK;
-}
-
 static allocsim_status charge_fixed(struct driver *driver, enum fixed_cost cost)
 {
     driver->modelled_ns += simulated_of(driver)->profile->fixed_microseconds[cost] * 1000;
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status charge(struct driver *driver, enum cost cost, uint64_t bytes, uint64_t calls)
+{
+    struct simulated *sim = simulated_of(driver);
+
+    if (!sim->awake)
+        charge_fixed(driver, COST_FIRST_CALL);
+    sim->awake = true;
+    driver->modelled_ns += profile_cost_ns(sim->profile, cost, bytes) * (double)calls;
     return ALLOCSIM_OK;
 }
 

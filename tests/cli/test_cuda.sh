@@ -69,13 +69,30 @@ test_the_drivers_own_pool() {
 
 test_calibrate_writes_a_profile_that_loads() {
     small_trace
+    export STAND_IN_SEEMS_SMALL=1
+    exits 0 on_stand_in allocsim calibrate
+    mv out printed.profile
+    exits 0 allocsim replay small.trace -p direct --profile printed.profile
     exits 0 on_stand_in allocsim calibrate -o mine.profile --json
-    equal "$(field total page_size size | sed -n 2p)" '1073741824 2097152 2097152'
+    equal "$(field total page_size size | sed -n 2p)" '33554432 2097152 2097152'
     exits 0 allocsim replay small.trace -p direct --profile mine.profile --json
     equal "$(field device_model)" 'Stand-in GPU 0'
     [ "$(field driver_ns)" -gt 0 ] || fail "no cost was measured"
     refuses 'cannot map' on_stand_in allocsim calibrate --gpu 1 -o old.profile
     [ ! -e old.profile ] || fail "a failure left a profile"
+}
+
+test_the_accuracy_tables_mark_what_differs() {
+    small_trace
+    compare() {
+        STAND_IN_SEEMS_SMALL=1 exits 0 on_stand_in \
+            "$ROOT/bench/simulator-accuracy" allocsim runs small.trace -p direct -p caching
+    }
+    compare
+    contains out 'to the byte, in 2 of 2 runs'
+    sed -i '1s/"device_allocs":3/"device_allocs":4/' runs/real.jsonl
+    compare
+    contains out '4/1 (**3/1**)'
 }
 
 run_tests

@@ -46,10 +46,8 @@ test_an_empty_recording_is_an_error() {
     equal "$(echo ./*trace*)" './*trace*'
 }
 
-test_a_refused_subscription_is_an_error() {
+test_cupti_that_cannot_be_had_is_an_error() {
     need_cuda
-    STAND_IN_PROFILER=1 refuses 'allows one subscriber' record plain
-    equal "$(cat out)" 'done'
     CUDA_INJECTION64_PATH=other.so refuses 'already names other.so' record plain
     refuses 'cannot load CUPTI' \
         allocsim record -o run.trace --cupti /dev/null -- "$BUILD/tests/driver_program" plain

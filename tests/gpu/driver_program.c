@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/size.h"
+#include "integrations/cupti/api.h"
 #include "sim/devices/symbols.h"
 #include "tests/stand_in/stand_in.h"
 
@@ -128,6 +129,26 @@ static void stop_parent(void)
     sleep(20);
 }
 
+static void ignore_call(void *user, unsigned domain, uint32_t id, const void *data)
+{
+    (void)user;
+    (void)domain;
+    (void)id;
+    (void)data;
+}
+
+/* Takes CUPTI's one place for a subscriber. */
+static void profile(void)
+{
+    static const struct symbol symbol = {"cuptiSubscribe", offsetof(struct cupti_api, subscribe)};
+    void *found = dlopen("libcupti.so.13", RTLD_NOW);
+    cupti_subscriber subscriber;
+    struct cupti_api cupti;
+
+    must(found && !symbols_resolve(found, &symbol, 1, &cupti), "loading CUPTI");
+    MUST(cupti.subscribe(&subscriber, ignore_call, NULL));
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -149,6 +170,8 @@ int main(int argc, char **argv)
     must(cu_load(&cuda, &error) == ALLOCSIM_OK, error.message);
     library = dlopen("libcuda.so.1", RTLD_NOW);
     must(!symbols_resolve(library, symbols, COUNT_OF(symbols), &rare), "the rare calls");
+    if (argc > 1 && strcmp(argv[1], "profiler") == 0)
+        profile();
     MUST(cuda.init(0));
     enter_gpu(0);
     for (int i = 1; i < argc; i++)

@@ -42,3 +42,9 @@ test_record_a_command_that_is_killed() {
     exits 137 record ordered die
     contains run.trace 'free 0'
 }
+
+test_record_beside_a_profiler_is_an_error() {
+    need_cuda
+    refuses 'allows one subscriber' record profiler plain
+    equal "$(cat out)" 'done'
+}

@@ -64,12 +64,20 @@ test_vulkan_buffers() {
 test_cuda_runs_out_and_recovers() {
     need_cuda
     local total size
-    total=$(allocsim calibrate | sed -n 's/^total //p')
+    exits 0 allocsim calibrate -o gpu.profile
+    total=$(sed -n 's/^total //p' gpu.profile)
     size=$((total * 3 / 5))
     printf '%s\n' "alloc 0 $size" "alloc 1 $size" 'free 0' trim "alloc 2 $size" >big.trace
     # A run has several passes in one process, so a leak would fail the later ones' first request.
     exits 0 allocsim replay big.trace --device cuda --check --json -p direct -p caching -p cuda-async
     equal "$(value allocs), $(value first_failure)" '2 2 2, 1 1 1'
+}
+
+test_gpu_by_index() {
+    need_cuda
+    echo 'alloc 0 1' >one.trace
+    exits 0 allocsim replay one.trace --device cuda --gpu 0 -p cuda-async
+    CUDA_VISIBLE_DEVICES=0 refuses 'there is no GPU 1' allocsim replay one.trace --device cuda --gpu 1
 }
 
 test_record_a_static_runtime() {

@@ -77,7 +77,7 @@ cu_result cuDeviceTotalMem_v2(size_t *total, int device)
 {
     (void)device;
     MAY_FAIL();
-    *total = STAND_IN_TOTAL;
+    *total = getenv("STAND_IN_SEEMS_SMALL") ? 32 * MIB : STAND_IN_TOTAL;
     return CU_OK;
 }
 

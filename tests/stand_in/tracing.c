@@ -34,7 +34,7 @@ void inject(void)
 cupti_result cuptiSubscribe(cupti_subscriber *subscriber, cupti_callback *callback, void *user)
 {
     (void)user;
-    if (subscribed || getenv("STAND_IN_PROFILER"))
+    if (subscribed)
         return CUPTI_TAKEN;
     subscribed = callback;
     *subscriber = (cupti_subscriber)enabled;
