@@ -20,6 +20,18 @@ void *array_grow(void *items, size_t item_size, size_t count, size_t extra, size
     return grown;
 }
 
+void *array_shrink(void *items, size_t item_size, size_t count, size_t *capacity)
+{
+    void *shrunk = count ? reallocarray(items, count, item_size) : NULL;
+
+    if (count && !shrunk)
+        return items;
+    if (!count)
+        free(items);
+    *capacity = count;
+    return shrunk;
+}
+
 void array_sort(void *items, size_t count, size_t item_size,
                 int (*compare)(const void *, const void *))
 {

@@ -27,6 +27,13 @@
          ? ((array)->items[(array)->count++] = (__VA_ARGS__), ALLOCSIM_OK) \
          : ALLOCSIM_NO_HOST_MEMORY)
 
+/* Gives back the room that the items do not need. */
+#define ARRAY_SHRINK(array) \
+    ((array)->items =       \
+         array_shrink((array)->items, sizeof *(array)->items, (array)->count, &(array)->capacity))
+
+void *array_shrink(void *items, size_t item_size, size_t count, size_t *capacity);
+
 /* Returns the larger array, or on failure the old one with `capacity` unchanged. */
 void *array_grow(void *items, size_t item_size, size_t count, size_t extra, size_t *capacity);
 

@@ -4,9 +4,36 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "base/size.h"
+
+#define JSON_MAX_TOKEN (16 * MIB)
+#define JSON_MAX_NESTING 1000
 
 /* Writes `string` in quotes. Control characters and malformed UTF-8 become '?'. */
 allocsim_status json_write_string(FILE *file, const char *string);
+
+enum json_token {
+    JSON_OBJECT,
+    JSON_ARRAY,
+    JSON_END, /* of either */
+    JSON_KEY,
+    JSON_VALUE /* a string, or a number or boolean as it is spelled; null is empty */
+};
+
+/* The text lasts for the call. A failure stops the parser, which passes the status on. */
+typedef allocsim_status json_handler(void *context, enum json_token token, struct text text);
+
+/* Reads one document, given in portions of any size, and keeps none of it. */
+struct json_parser;
+
+/* NULL if out of memory. */
+struct json_parser *json_parser_open(json_handler *handle, void *context);
+/* Takes from the front of `rest` all of it, or on failure what came before the fault. */
+allocsim_status json_parser_feed(struct json_parser *parser, struct text *rest,
+                                 struct allocsim_error *error);
+/* Bytes given since the last portion that completed a token. */
+size_t json_parser_pending(const struct json_parser *parser);
+allocsim_status json_parser_finish(struct json_parser *parser, struct allocsim_error *error);
+void json_parser_close(struct json_parser *parser);
 
 #endif

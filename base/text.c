@@ -160,6 +160,42 @@ allocsim_status text_to_integer(struct text text, uint64_t *value, struct allocs
     return ALLOCSIM_OK;
 }
 
+bool text_to_hexadecimal(struct text digits, uint64_t *value)
+{
+    *value = 0;
+    for (size_t i = 0; i < digits.length; i++) {
+        if (digit_value(digits.start[i]) >= 16 || *value >> 60)
+            return false;
+        *value = *value << 4 | digit_value(digits.start[i]);
+    }
+    return digits.length > 0;
+}
+
+bool text_to_fixed(struct text text, unsigned decimals, uint64_t *value)
+{
+    struct text whole = text_take_digits(&text), fraction = {0};
+
+    if (text_take_prefix(&text, "."))
+        fraction = text_take_digits(&text);
+    if (whole.length == 0 || text.length)
+        return false;
+    *value = 0;
+    for (size_t i = 0; i < whole.length + decimals; i++) {
+        size_t after = i - whole.length;
+        unsigned digit = i < whole.length          ? digit_value(whole.start[i])
+                         : after < fraction.length ? digit_value(fraction.start[after])
+                                                   : 0;
+
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, digit, value))
+            return false;
+    }
+    while (decimals == 0 && fraction.length)
+        if (!text_take_prefix(&fraction, "0"))
+            return false;
+    return true;
+}
+
 allocsim_status text_to_real(struct text text, double *value, struct allocsim_error *error)
 {
     char copy[64] = "";

@@ -35,6 +35,11 @@ struct text text_take_item(struct text *rest);
 
 /* Decimal, or hexadecimal after "0x". */
 allocsim_status text_to_integer(struct text text, uint64_t *value, struct allocsim_error *error);
+/* Digits alone, with no "0x". */
+bool text_to_hexadecimal(struct text digits, uint64_t *value);
+/* "12.5" times 10^`decimals`, exactly. Further decimals are dropped, but a whole number has none.
+ */
+bool text_to_fixed(struct text text, unsigned decimals, uint64_t *value);
 /* Finite, with a point whatever the locale. */
 allocsim_status text_to_real(struct text text, double *value, struct allocsim_error *error);
 

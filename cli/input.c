@@ -7,16 +7,32 @@
 void input_add_flags(struct flags *flags, struct read_options *options)
 {
     FLAG(flags, .name = "trace-device", .value_name = "N", .text = &options->device,
-         .help = "the device to take from a file with several (default: the busiest)");
+         .help = "the GPU, or 'cpu', to take from a file with several (default: the busiest)");
+    FLAG(flags, .name = "max-unpacked", .value_name = "SIZE", .size = &options->watch.max_unpacked,
+         .help = "refuse a file that unpacks to more (default: 128MiB + 500 times its size)");
     FLAG(flags, .name = "lookahead", .value_name = "MODE", .choice = &options->lookahead,
          .choices = lookahead_names,
          .help = "for virtual buffers: none, auto (the default) or infinite");
 }
 
+static void show_progress(uint64_t done, uint64_t total)
+{
+    if (total)
+        message_progress("read %s of %s", size_format(done).text, size_format(total).text);
+    else
+        message_progress("read %s", size_format(done).text);
+}
+
 allocsim_status input_read(const char *path, const struct read_options *options,
                            struct trace *trace, struct allocsim_error *error)
 {
-    TRY(trace_read(path, options, trace, error));
+    struct read_options watched = *options;
+
+    watched.watch.progress = show_progress;
+
+    allocsim_status status = trace_read(path, &watched, trace, error);
+    message_clear_progress();
+    TRY(status);
     for (size_t i = 0; i < trace->notes.count; i++)
         message("%s: %s", path, trace->notes.items[i]);
     return ALLOCSIM_OK;

@@ -176,6 +176,15 @@ allocsim_status trace_add_note(struct trace *trace, const char *format, ...)
     return ALLOCSIM_OK;
 }
 
+allocsim_status trace_note_early_blocks(struct trace *trace, uint64_t count)
+{
+    if (count == 0)
+        return ALLOCSIM_OK;
+    return trace_add_note(trace,
+                          "it starts mid-run: it frees %" PRIu64 " block%s that it never allocated",
+                          count, count == 1 ? "" : "s");
+}
+
 void trace_number_start_blocks(struct trace *trace, uint64_t first_id)
 {
     for (size_t i = 0; i < trace->start_blocks.count; i++)

@@ -48,6 +48,8 @@ allocsim_status trace_add_box(struct trace *trace, enum access_mode mode, const 
 allocsim_status trace_set_time(struct trace *trace, uint64_t time_ns);
 
 PRINTF_LIKE(2) allocsim_status trace_add_note(struct trace *trace, const char *format, ...);
+/* Reports, if there were any, the frees of blocks older than the recording. */
+allocsim_status trace_note_early_blocks(struct trace *trace, uint64_t count);
 
 /* Gives the start blocks the IDs from `first_id` up, for formats that have no IDs of their own. */
 void trace_number_start_blocks(struct trace *trace, uint64_t first_id);

@@ -212,6 +212,12 @@ static allocsim_status check_width(const struct csv *csv, struct allocsim_error 
                 csv->cells.count, csv->width);
 }
 
+/* Any other fault in a last line is the file's own, and must be reported. */
+static bool row_stops_early(const struct csv *csv)
+{
+    return csv->filled < csv->width || text_is(cell_at(csv, csv->filled - 1), "0x");
+}
+
 static allocsim_status read_rows(struct csv *csv, struct source *source, csv_row_handler *handle,
                                  void *context, uint64_t *cut_line, struct allocsim_error *error)
 {
@@ -226,7 +232,7 @@ static allocsim_status read_rows(struct csv *csv, struct source *source, csv_row
         allocsim_status status = check_width(csv, error);
         if (status == ALLOCSIM_OK)
             status = handle(context, csv, error);
-        if (status == ALLOCSIM_INVALID && cut_line && !source->line_ended) {
+        if (status == ALLOCSIM_INVALID && cut_line && !source->line_ended && row_stops_early(csv)) {
             *cut_line = csv->line;
             error->message[0] = '\0';
             return ALLOCSIM_OK;

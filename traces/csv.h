@@ -39,7 +39,7 @@ bool csv_recognises(struct text head, struct csv_layout layout);
 
 /*
  * A row with fewer cells than the header, or more, is an error. With `cut_line`, a last row that
- * is refused and has no line ending is left out, and its number is stored there (else 0).
+ * stops early, with no line ending, is left out, and its number is stored there (else 0).
  */
 allocsim_status csv_read(struct source *source, struct csv_layout layout, csv_row_handler *handle,
                          void *context, uint64_t *cut_line, struct allocsim_error *error);

@@ -1,6 +1,7 @@
 #include "traces/reader.h"
 
 #include "traces/builder.h"
+#include "traces/logs/logs.h"
 #include "traces/snapshot/snapshot.h"
 #include "traces/text_format.h"
 
@@ -10,28 +11,30 @@ enum {
 
 /* In the order of asking. The text format takes whatever is left, to name the line at fault. */
 static const struct reader *const readers[] = {
-    &snapshot_reader,
-    &text_reader,
+    &snapshot_reader, &rmm_reader, &profiler_reader, &malloc_lab_reader, &text_reader,
 };
 
 static allocsim_status read_any_format(struct source *source, const struct read_options *options,
                                        struct trace *trace, struct allocsim_error *error)
 {
+    source_set_watch(source, options->watch);
     TRY(source_fill(source, HEAD_SIZE, error));
 
     struct text head = source_unread(source);
-    if (text_take_prefix(&head, "\xff\xfe") || text_take_prefix(&head, "\xfe\xff"))
-        return FAIL(error, ALLOCSIM_INVALID, "line 1: the file is UTF-16; save it as UTF-8");
-    text_take_prefix(&head, "\xef\xbb\xbf");
-    source->next = (const unsigned char *)head.start;
     if (head.length == 0)
         return FAIL(error, ALLOCSIM_INVALID, "the file is empty");
 
     const struct reader *const *reader = readers;
     while (!(*reader)->recognises(head))
         reader++;
+
+    allocsim_status status = (*reader)->read(source, options, trace, error);
+    if (status == ALLOCSIM_INVALID)
+        source_blame_packing(source, error);
+    if (status != ALLOCSIM_OK && trace->events.count >= TRACE_MAX_EVENTS)
+        return FAIL(error, ALLOCSIM_INVALID, "more than the limit of %u events", TRACE_MAX_EVENTS);
+    TRY(status);
     trace->format = (*reader)->format;
-    TRY((*reader)->read(source, options, trace, error));
     trace->buffers.lookahead = options->lookahead;
     return trace_finish(trace, error);
 }

@@ -9,6 +9,7 @@
 struct read_options {
     /* Which device of a file that holds several; NULL picks the busiest. */
     const char *device;
+    struct source_watch watch;
     unsigned lookahead; /* an enum lookahead, for virtual buffers */
 };
 

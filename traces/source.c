@@ -1,83 +1,105 @@
 #include "traces/source.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-#include <inttypes.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "traces/unpack.h"
 
 enum {
-    READ_SIZE = 128 * 1024
+    READ_SIZE = 128 * 1024,
+    MAX_PACKINGS = 4,
+    NO_FILE = -1
 };
 
-static allocsim_status archive_failure(const struct source *source, struct allocsim_error *error)
+static allocsim_status open_window(struct source *source)
 {
-    const char *cause = archive_error_string(source->archive);
-
-    return FAIL(error, ALLOCSIM_INVALID,
-                "the file is cut short or damaged after byte %" PRIu64 ": %s", source->unpacked,
-                cause ? cause : "cannot unpack it");
+    source->next = source->end = source->window = malloc(READ_SIZE);
+    source->window_size = READ_SIZE;
+    return source->window ? ALLOCSIM_OK : ALLOCSIM_NO_HOST_MEMORY;
 }
 
-static allocsim_status prepare(struct source *source)
+static allocsim_status add_layer(struct source *source, const struct packing *packing)
 {
-    *source = (struct source){
-        .archive = archive_read_new(), .window = malloc(READ_SIZE), .window_size = READ_SIZE};
-    source->next = source->end = source->window;
-    if (!source->archive || !source->window)
+    struct source *packed = malloc(sizeof *packed);
+
+    if (!packed)
         return ALLOCSIM_NO_HOST_MEMORY;
-
-    /* Only these: with every format enabled, a run of zeros is taken for an empty tar file. */
-    bool enabled = archive_read_support_filter_gzip(source->archive) == ARCHIVE_OK &&
-                   archive_read_support_filter_xz(source->archive) == ARCHIVE_OK &&
-                   archive_read_support_filter_zstd(source->archive) == ARCHIVE_OK &&
-                   archive_read_support_format_zip(source->archive) == ARCHIVE_OK &&
-                   archive_read_support_format_empty(source->archive) == ARCHIVE_OK &&
-                   archive_read_support_format_raw(source->archive) == ARCHIVE_OK;
-    return enabled ? ALLOCSIM_OK : ALLOCSIM_UNSUPPORTED;
+    *packed = *source;
+    *source = (struct source){.packed = packed, .file = NO_FILE};
+    TRY(open_window(source));
+    return unpacker_open(packing, packed, &source->unpacker);
 }
 
-static allocsim_status enter_first_file(struct source *source, struct allocsim_error *error)
+static allocsim_status skip_byte_order_mark(struct source *source, struct allocsim_error *error)
 {
-    for (;;) {
-        struct archive_entry *entry;
-        int result = archive_read_next_header(source->archive, &entry);
+    struct text head = source_unread(source);
 
-        source->exhausted = result == ARCHIVE_EOF;
-        if (source->exhausted)
-            return ALLOCSIM_OK;
-        if (result < ARCHIVE_WARN)
-            return archive_failure(source, error);
-        if (archive_entry_filetype(entry) == AE_IFREG)
-            return ALLOCSIM_OK;
+    if (text_take_prefix(&head, "\xff\xfe") || text_take_prefix(&head, "\xfe\xff"))
+        return FAIL(error, ALLOCSIM_INVALID, "line 1: the file is UTF-16; save it as UTF-8");
+    text_take_prefix(&head, "\xef\xbb\xbf");
+    source->next = (const unsigned char *)head.start;
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status reach_content(struct source *source, struct allocsim_error *error)
+{
+    for (int depth = 0;; depth++) {
+        TRY(source_fill(source, PACKING_HEAD_SIZE, error));
+
+        const struct packing *packing = packing_recognise(source_unread(source));
+        if (!packing)
+            return skip_byte_order_mark(source, error);
+        if (depth == MAX_PACKINGS)
+            return FAIL(error, ALLOCSIM_INVALID, "packed more than the limit of %d times over",
+                        MAX_PACKINGS);
+        TRY(add_layer(source, packing));
     }
 }
 
 allocsim_status source_open(struct source *source, const char *path, struct allocsim_error *error)
 {
-    TRY(prepare(source));
-    if (archive_read_open_filename(source->archive, strcmp(path, "-") == 0 ? NULL : path,
-                                   READ_SIZE) == ARCHIVE_OK)
-        return enter_first_file(source, error);
-    if (archive_filter_count(source->archive) > 1 || archive_errno(source->archive) <= 0)
-        return archive_failure(source, error);
-    return FAIL(error, ALLOCSIM_INVALID, "%s", strerror(archive_errno(source->archive)));
+    struct stat facts;
+
+    *source =
+        (struct source){.file = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                       : open(path, O_RDONLY | O_CLOEXEC)};
+    if (source->file == NO_FILE || fstat(source->file, &facts) != 0)
+        return FAIL(error, ALLOCSIM_INVALID, "%s", strerror(errno));
+    source->file_size = S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
+    TRY(open_window(source));
+    return reach_content(source, error);
 }
 
 allocsim_status source_open_memory(struct source *source, const void *bytes, size_t size,
                                    struct allocsim_error *error)
 {
-    TRY(prepare(source));
-    if (archive_read_open_memory(source->archive, size ? bytes : "", size) != ARCHIVE_OK)
-        return archive_failure(source, error);
-    return enter_first_file(source, error);
+    const unsigned char *start = size ? bytes : (const void *)"";
+
+    *source = (struct source){
+        .next = start, .end = start + size, .file = NO_FILE, .delivered = size, .exhausted = true};
+    return reach_content(source, error);
+}
+
+void source_set_watch(struct source *source, struct source_watch watch)
+{
+    for (; source; source = source->packed)
+        source->watch = watch;
 }
 
 void source_close(struct source *source)
 {
-    archive_read_free(source->archive);
+    unpacker_close(source->unpacker);
+    if (source->packed)
+        source_close(source->packed);
+    free(source->packed);
+    if (source->file != NO_FILE)
+        close(source->file);
     free(source->window);
-    *source = (struct source){0};
+    *source = (struct source){.file = NO_FILE};
 }
 
 /* The window grows only as bytes arrive, so a length field that lies costs nothing. */
@@ -85,7 +107,8 @@ static allocsim_status make_room(struct source *source)
 {
     size_t unread = source_unread(source).length;
 
-    memmove(source->window, source->next, unread);
+    if (source->next != source->window)
+        memmove(source->window, source->next, unread);
     source->next = source->window;
     source->end = source->window + unread;
     if (unread < source->window_size)
@@ -100,21 +123,75 @@ static allocsim_status make_room(struct source *source)
     return ALLOCSIM_OK;
 }
 
+static allocsim_status read_file(const struct source *source, void *bytes, size_t room, size_t *got,
+                                 struct allocsim_error *error)
+{
+    ssize_t result = TEMP_FAILURE_RETRY(read(source->file, bytes, room));
+
+    if (result < 0)
+        return FAIL(error, ALLOCSIM_INVALID, "%s", strerror(errno));
+    *got = (size_t)result;
+    if (source->watch.progress)
+        source->watch.progress(source->delivered + *got, source->file_size);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status check_unpacked_size(const struct source *source,
+                                           struct allocsim_error *error)
+{
+    const struct source *stored = source;
+
+    while (stored->packed)
+        stored = stored->packed;
+    if (source->watch.max_unpacked && source->delivered > source->watch.max_unpacked)
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "it unpacks to more than the limit of %s; --max-unpacked raises that",
+                    size_format(source->watch.max_unpacked).text);
+    if (!source->watch.max_unpacked &&
+        source->delivered >
+            SOURCE_UNPACKED_GRACE + (wide_size)SOURCE_MAX_RATIO * source_position(stored))
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "it unpacks to more than the limit of %d times its size; if it is a real "
+                    "trace, give --max-unpacked SIZE",
+                    SOURCE_MAX_RATIO);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status read_more(struct source *source, struct allocsim_error *error)
+{
+    TRY(make_room(source));
+
+    size_t unread = source_unread(source).length, room = source->window_size - unread, got = 0;
+    TRY(source->unpacker
+            ? unpacker_read(source->unpacker, source->window + unread, room, &got, error)
+            : read_file(source, source->window + unread, room, &got, error));
+    source->end += got;
+    source->delivered += got;
+    source->exhausted = got == 0;
+    return source->unpacker ? check_unpacked_size(source, error) : ALLOCSIM_OK;
+}
+
 allocsim_status source_fill(struct source *source, size_t wanted, struct allocsim_error *error)
 {
-    while (source_unread(source).length < wanted && !source->exhausted) {
-        TRY(make_room(source));
+    allocsim_status status = ALLOCSIM_OK;
 
-        size_t unread = source_unread(source).length;
-        la_ssize_t got = archive_read_data(source->archive, source->window + unread,
-                                           source->window_size - unread);
-        if (got < 0)
-            return archive_failure(source, error);
-        source->end += got;
-        source->unpacked += (uint64_t)got;
-        source->exhausted = got == 0;
+    while (status == ALLOCSIM_OK && source_unread(source).length < wanted && !source->exhausted)
+        status = read_more(source, error);
+    source->failed |= status != ALLOCSIM_OK;
+    return status;
+}
+
+void source_blame_packing(struct source *source, struct allocsim_error *error)
+{
+    uint64_t far_enough = source->delivered + 64 * MIB;
+    struct allocsim_error cause = {""};
+
+    while (source->packed && !source->failed && !source->exhausted &&
+           source->delivered < far_enough) {
+        source->next = source->end;
+        if (source_fill(source, 1, &cause) == ALLOCSIM_INVALID)
+            *error = cause;
     }
-    return ALLOCSIM_OK;
 }
 
 allocsim_status source_read_line(struct source *source, struct text *line,

@@ -1,10 +1,24 @@
-/* The bytes of an input, unpacked if it is gz, xz, zst or zip, seen through a sliding window. */
+/*
+ * The bytes of an input, seen through a sliding window: unpacked, and after any byte-order mark.
+ *
+ * A packed file is a source that reads from another, so a gz inside a zip needs no code of its own.
+ */
 #ifndef TRACES_SOURCE_H
 #define TRACES_SOURCE_H
 
 #include "base/size.h"
 
 #define SOURCE_MAX_LINE (16 * MIB)
+/* Unless told otherwise, a file may unpack to this much, plus this multiple of what was read. */
+#define SOURCE_UNPACKED_GRACE (128 * MIB)
+#define SOURCE_MAX_RATIO 500
+
+/* A zeroed one keeps the default limit and reports nothing. */
+struct source_watch {
+    uint64_t max_unpacked;
+    /* In bytes of the file as it is stored. `total` is 0 for a pipe. */
+    void (*progress)(uint64_t done, uint64_t total);
+};
 
 struct source {
     /* The unread part of the window. A reader moves `next` forward itself. */
@@ -13,17 +27,26 @@ struct source {
     uint64_t line;   /* the number of the line that source_read_line gave last */
     bool line_ended; /* false if the file stops in that line */
 
-    struct archive *archive;
+    /* Bytes come from the unpacker, which reads `packed`, or else from the file. */
+    struct unpacker *unpacker;
+    struct source *packed;
+    int file;
+    uint64_t file_size;
+
+    struct source_watch watch;
     unsigned char *window;
     size_t window_size;
-    uint64_t unpacked; /* bytes up to `end` */
+    uint64_t delivered; /* bytes up to `end` */
     bool exhausted;
+    bool failed;
 };
 
 /* "-" is standard input. Close the source even if opening it fails. */
 allocsim_status source_open(struct source *source, const char *path, struct allocsim_error *error);
+/* The bytes must outlive the source. */
 allocsim_status source_open_memory(struct source *source, const void *bytes, size_t size,
                                    struct allocsim_error *error);
+void source_set_watch(struct source *source, struct source_watch watch);
 void source_close(struct source *source);
 
 /* Brings `wanted` unread bytes into the window, or all that are left. This may move the window. */
@@ -33,6 +56,12 @@ allocsim_status source_fill(struct source *source, size_t wanted, struct allocsi
 allocsim_status source_read_line(struct source *source, struct text *line,
                                  struct allocsim_error *error);
 
+/*
+ * For when the content was refused. Damage shows as nonsense before the checksum is reached, so
+ * this reads on a little, and replaces the message if the packing is at fault.
+ */
+void source_blame_packing(struct source *source, struct allocsim_error *error);
+
 static inline struct text source_unread(const struct source *source)
 {
     return (struct text){(const char *)source->next, (size_t)(source->end - source->next)};
@@ -40,7 +69,7 @@ static inline struct text source_unread(const struct source *source)
 
 static inline uint64_t source_position(const struct source *source)
 {
-    return source->unpacked - (uint64_t)(source->end - source->next);
+    return source->delivered - (uint64_t)(source->end - source->next);
 }
 
 #endif

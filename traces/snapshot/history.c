@@ -241,6 +241,7 @@ static allocsim_status add_all(struct history *history, const struct final_block
             return error_context(history->document->error, status, "history entry %zu",
                                  history->at);
     }
+    TRY(trace_note_early_blocks(trace, trace->start_blocks.count));
     for (size_t i = 0; i < blocks->list.count; i++)
         TRY(add_survivor(history, &blocks->list.items[i]));
     if (trace->start_blocks.count && trace->addresses.count == trace->requests.count)

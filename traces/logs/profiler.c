@@ -1,0 +1,108 @@
+/* The Chrome trace that PyTorch's profiler exports: one device's memory events, in time order. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "traces/logs/logs.h"
+#include "traces/logs/pairing.h"
+#include "traces/logs/profiler_scan.h"
+
+enum {
+    RELEASE_EVERY = 1 << 16
+};
+
+/* A merge sort: unlike qsort it is stable, and `spare` need hold only half of the events. */
+static void sort_by_time(struct memory_event *events, size_t count, struct memory_event *spare)
+{
+    size_t half = count / 2, left = 0, right = half;
+
+    if (half == 0)
+        return;
+    sort_by_time(events, half, spare);
+    sort_by_time(events + half, count - half, spare);
+    if (events[half - 1].time_ns <= events[half].time_ns)
+        return;
+    memcpy(spare, events, half * sizeof *events);
+    for (struct memory_event *out = events; left < half; out++)
+        *out = right < count && events[right].time_ns < spare[left].time_ns ? events[right++]
+                                                                            : spare[left++];
+}
+
+static allocsim_status put_earliest_last(struct memory_event *events, size_t count)
+{
+    struct memory_event *spare = reallocarray(NULL, count / 2 + 1, sizeof *spare);
+
+    if (!spare)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    sort_by_time(events, count, spare);
+    free(spare);
+    for (size_t i = 0; i < count / 2; i++) {
+        struct memory_event early = events[i];
+
+        events[i] = events[count - 1 - i];
+        events[count - 1 - i] = early;
+    }
+    return ALLOCSIM_OK;
+}
+
+/* Takes them from the end, so that the list can shrink while the trace grows. */
+static allocsim_status pair_events(struct device_events *device, struct pairing *pairing)
+{
+    TRY(put_earliest_last(device->list.items, device->list.count));
+    while (device->list.count) {
+        struct memory_event event = device->list.items[--device->list.count];
+        struct log_entry entry = {.action = (enum log_action)event.action,
+                                  .address = event.address,
+                                  .size = event.size,
+                                  .time_ns = event.time_ns};
+
+        TRY(pairing_add(pairing, &entry));
+        if (device->list.count % RELEASE_EVERY == 0)
+            ARRAY_SHRINK(&device->list);
+    }
+    return pairing_finish(pairing, device->start_bytes);
+}
+
+static allocsim_status convert(struct device_events *devices, const char *wanted,
+                               struct trace *trace, struct allocsim_error *error)
+{
+    struct device_use use[DEVICE_COUNT] = {{0}};
+    struct pairing pairing = {.trace = trace};
+    size_t total = 0, chosen;
+
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        total += use[i].events = devices[i].list.count;
+    if (total == 0)
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "this JSON has no [memory] events; record them with "
+                    "torch.profiler.profile(profile_memory=True) and export_chrome_trace()");
+    TRY(device_choose(use, wanted, trace, &chosen, error));
+
+    allocsim_status status = pair_events(&devices[chosen], &pairing);
+    pairing_free(&pairing);
+    return status;
+}
+
+static allocsim_status read_profile(struct source *source, const struct read_options *options,
+                                    struct trace *trace, struct allocsim_error *error)
+{
+    struct device_events *devices = calloc(DEVICE_COUNT, sizeof *devices);
+
+    if (!devices)
+        return ALLOCSIM_NO_HOST_MEMORY;
+
+    allocsim_status status = profiler_scan(source, devices, error);
+    if (status == ALLOCSIM_OK)
+        status = convert(devices, options->device, trace, error);
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        free(devices[i].list.items);
+    free(devices);
+    return status;
+}
+
+static bool is_json(struct text head)
+{
+    head = text_trim(head);
+    return text_take_prefix(&head, "{") || text_take_prefix(&head, "[");
+}
+
+const struct reader profiler_reader = {"pytorch-profiler", is_json, read_profile};

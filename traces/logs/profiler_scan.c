@@ -1,0 +1,232 @@
+#include "traces/logs/profiler_scan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "traces/logs/pairing.h"
+
+/* Those before KEY_NAME hold numbers. */
+enum key {
+    KEY_TS,
+    KEY_BYTES,
+    KEY_ADDRESS,
+    KEY_DEVICE_TYPE,
+    KEY_DEVICE_ID,
+    KEY_TOTAL,
+    KEY_NAME,
+    KEY_ARGS,
+    KEY_EVENTS,
+    KEY_OTHER
+};
+
+/* Where the scan stands. */
+enum place {
+    OUTSIDE,
+    IN_TOP_OBJECT,
+    IN_EVENT_LIST,
+    IN_EVENT,
+    IN_ARGS
+};
+
+static const struct {
+    const char *name;
+    enum place place;
+} keys[KEY_OTHER] = {
+    [KEY_TS] = {"ts", IN_EVENT},
+    [KEY_BYTES] = {"Bytes", IN_ARGS},
+    [KEY_ADDRESS] = {"Addr", IN_ARGS},
+    [KEY_DEVICE_TYPE] = {"Device Type", IN_ARGS},
+    [KEY_DEVICE_ID] = {"Device Id", IN_ARGS},
+    [KEY_TOTAL] = {"Total Allocated", IN_ARGS},
+    [KEY_NAME] = {"name", IN_EVENT},
+    [KEY_ARGS] = {"args", IN_EVENT},
+    [KEY_EVENTS] = {"traceEvents", IN_TOP_OBJECT},
+};
+
+enum event_name {
+    UNRELATED,
+    MEMORY,
+    OUT_OF_MEMORY
+};
+
+/* Kept as text, because the name that says whether it matters may come last. */
+struct spelling {
+    char text[47];
+    unsigned char length; /* 0 if the key is absent */
+};
+
+struct number {
+    uint64_t magnitude;
+    bool negative;
+};
+
+struct scan {
+    struct device_events *devices;
+    struct allocsim_error *error;
+    enum place place;
+    size_t ignored_depth; /* containers open inside one that does not matter */
+    enum key key;
+    enum event_name name;
+    struct spelling numbers[KEY_NAME];
+};
+
+/* An absent number is 0. */
+static allocsim_status read_number(const struct scan *scan, enum key key, struct number *number)
+{
+    struct text whole = {scan->numbers[key].text, scan->numbers[key].length}, digits = whole;
+
+    *number = (struct number){.negative = text_take_prefix(&digits, "-")};
+    if (whole.length == 0 || text_to_fixed(digits, key == KEY_TS ? 3 : 0, &number->magnitude))
+        return ALLOCSIM_OK;
+    if (text_is_scientific(digits))
+        return text_refuse_scientific(whole, scan->error);
+    return FAIL(scan->error, ALLOCSIM_INVALID, "\"%s\" is '%.*s', not a %s that fits in 64 bits",
+                keys[key].name, TEXT_SHOWN(whole), key == KEY_TS ? "time" : "whole number");
+}
+
+static allocsim_status find_device(const struct scan *scan, const struct number *numbers,
+                                   struct device_events **device)
+{
+    *device = &scan->devices[DEVICE_CPU];
+    if (numbers[KEY_DEVICE_TYPE].magnitude == 0 || numbers[KEY_DEVICE_ID].negative)
+        return ALLOCSIM_OK;
+    TRY(device_check_ordinal(numbers[KEY_DEVICE_ID].magnitude, scan->error));
+    *device = &scan->devices[numbers[KEY_DEVICE_ID].magnitude];
+    return ALLOCSIM_OK;
+}
+
+static uint64_t total_before(const struct memory_event *event, struct number total)
+{
+    uint64_t after = total.negative ? 0 : total.magnitude, size = event->size;
+
+    if (event->action == LOG_FREE)
+        return size_saturate((wide_size)after + size);
+    return event->action == LOG_ALLOC ? after - size_min(after, size) : after;
+}
+
+static allocsim_status keep_event(const struct scan *scan)
+{
+    struct number numbers[KEY_NAME];
+    struct device_events *device;
+
+    for (enum key key = 0; key < KEY_NAME; key++)
+        TRY(read_number(scan, key, &numbers[key]));
+    if (!scan->numbers[KEY_BYTES].length || !scan->numbers[KEY_TS].length ||
+        numbers[KEY_TS].negative)
+        return FAIL(scan->error, ALLOCSIM_INVALID,
+                    "a memory event needs \"Bytes\", and a \"ts\" that is not negative");
+    if (numbers[KEY_BYTES].magnitude > MEMORY_EVENT_MAX_SIZE)
+        return FAIL(scan->error, ALLOCSIM_INVALID, "\"Bytes\" is past the limit of 2^62 - 1");
+    TRY(find_device(scan, numbers, &device));
+
+    enum log_action action = scan->name == OUT_OF_MEMORY   ? LOG_FAILURE
+                             : numbers[KEY_BYTES].negative ? LOG_FREE
+                                                           : LOG_ALLOC;
+    /* The profiler prints an address as a signed number. */
+    struct number address = numbers[KEY_ADDRESS];
+    struct memory_event event = {
+        .time_ns = numbers[KEY_TS].magnitude,
+        .address = address.negative ? -address.magnitude : address.magnitude,
+        .size = numbers[KEY_BYTES].magnitude & MEMORY_EVENT_MAX_SIZE,
+        .action = action & 3U,
+    };
+    if (device->list.count == 0 || event.time_ns < device->earliest_ns) {
+        device->earliest_ns = event.time_ns;
+        device->start_bytes = total_before(&event, numbers[KEY_TOTAL]);
+    }
+    return ARRAY_PUSH(&device->list, event);
+}
+
+static enum key find_key(const struct scan *scan, struct text name)
+{
+    for (enum key key = 0; key < KEY_OTHER; key++)
+        if (keys[key].place == scan->place && text_is(name, keys[key].name))
+            return key;
+    return KEY_OTHER;
+}
+
+static void take_value(struct scan *scan, struct text value)
+{
+    if (scan->key == KEY_NAME) {
+        scan->name = text_is(value, "[memory]")        ? MEMORY
+                     : text_is(value, "[OutOfMemory]") ? OUT_OF_MEMORY
+                                                       : UNRELATED;
+    } else if (scan->key < KEY_NAME) {
+        struct spelling *number = &scan->numbers[scan->key];
+
+        if (value.length > sizeof number->text)
+            value = text_of("...");
+        memcpy(number->text, value.start, value.length);
+        number->length = (unsigned char)value.length;
+    }
+}
+
+static void enter(struct scan *scan, enum json_token token)
+{
+    bool is_array = token == JSON_ARRAY;
+
+    /* The trace format of Chrome also allows the bare list. */
+    if (scan->place == OUTSIDE) {
+        scan->place = is_array ? IN_EVENT_LIST : IN_TOP_OBJECT;
+    } else if (scan->key == KEY_EVENTS && is_array) {
+        scan->place = IN_EVENT_LIST;
+    } else if (scan->place == IN_EVENT_LIST && !is_array) {
+        scan->place = IN_EVENT;
+        scan->name = UNRELATED;
+        for (enum key key = 0; key < KEY_NAME; key++)
+            scan->numbers[key].length = 0;
+    } else if (scan->key == KEY_ARGS && !is_array) {
+        scan->place = IN_ARGS;
+    } else {
+        scan->ignored_depth = 1;
+    }
+}
+
+static allocsim_status take_token(void *context, enum json_token token, struct text text)
+{
+    struct scan *scan = context;
+    bool opens = token == JSON_OBJECT || token == JSON_ARRAY;
+
+    if (scan->ignored_depth) {
+        scan->ignored_depth += opens;
+        scan->ignored_depth -= token == JSON_END;
+        return ALLOCSIM_OK;
+    }
+    if (opens)
+        enter(scan, token);
+    else if (token == JSON_VALUE)
+        take_value(scan, text);
+    else if (token == JSON_END && scan->place-- == IN_EVENT && scan->name != UNRELATED)
+        TRY(keep_event(scan));
+    scan->key = token == JSON_KEY ? find_key(scan, text) : KEY_OTHER;
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status feed_all(struct json_parser *parser, struct source *source,
+                                struct allocsim_error *error)
+{
+    for (;;) {
+        /* The parser starts an unfinished token anew each time, so the portions grow with it. */
+        TRY(source_fill(source, json_parser_pending(parser) + 1, error));
+
+        struct text portion = source_unread(source);
+        if (portion.length == 0)
+            return json_parser_finish(parser, error);
+
+        allocsim_status status = json_parser_feed(parser, &portion, error);
+        source->next = (const unsigned char *)portion.start;
+        TRY(status);
+    }
+}
+
+allocsim_status profiler_scan(struct source *source, struct device_events devices[DEVICE_COUNT],
+                              struct allocsim_error *error)
+{
+    struct scan scan = {.devices = devices, .error = error, .key = KEY_OTHER};
+    struct json_parser *parser = json_parser_open(take_token, &scan);
+    allocsim_status status = parser ? feed_all(parser, source, error) : ALLOCSIM_NO_HOST_MEMORY;
+
+    json_parser_close(parser);
+    return error_context(error, status, "byte %" PRIu64, source_position(source));
+}
