@@ -4,8 +4,7 @@
 
 static const struct allocsim_policy *const policies[] = {
     &direct_policy,  &block_policy, &offset_policy, &blob_policy,
-    &caching_policy, &tlsf_policy,  &paged_policy,
-    &direct_policy, &block_policy, &offset_policy, &blob_policy, &caching_policy, &planned_policy,
+    &caching_policy, &tlsf_policy,  &paged_policy,  &planned_policy,
 };
 
 const struct allocsim_policy *registry_at(size_t index)
