@@ -5,3 +5,7 @@ BUFFER_SAMPLES := $(wildcard traces/samples/buffers/*.trace)
 .PHONY: bench-copy
 bench-copy: $(BUILD)/bench/copy ## time planned copies on a GPU (DEVICE=cuda or vulkan)
 	@$< $(DEVICE)
+
+# The property tests run the fuzz targets on random bytes.
+$(BUILD)/tests/test_buffers: $(call objects_of,fuzz/targets/buffers.c fuzz/models/buffers.c fuzz/models/ordering.c)
+$(BUILD)/tests/test_copy_plans: $(call objects_of,fuzz/targets/copy_plans.c)

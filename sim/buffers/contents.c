@@ -64,6 +64,20 @@ static allocsim_status move_window(struct pass *pass, uint64_t offset)
     return status;
 }
 
+static allocsim_status report_loss(const struct virtual_buffer *buffer, uint64_t index,
+                                   struct allocsim_error *error)
+{
+    uint64_t stride = box_volume(&buffer->whole);
+
+    error_set(error, "corrupted: element");
+    for (int d = 0; d < buffer->dimensions; d++) {
+        stride /= buffer->whole.end[d];
+        error_append(error, "%c%" PRIu64, d ? ',' : ' ', index / stride % buffer->whole.end[d]);
+    }
+    error_append(error, " of buffer %" PRIu64 " has lost its value", buffer->id);
+    return ALLOCSIM_BROKEN_RULE;
+}
+
 static allocsim_status pass_run(struct pass *pass, const uint64_t start[BOX_DIMENSIONS],
                                 uint64_t length)
 {
@@ -80,9 +94,7 @@ static allocsim_status pass_run(struct pass *pass, const uint64_t start[BOX_DIME
         if (pass->writes)
             *byte = pattern_byte(seed, place);
         else if (*byte != pattern_byte(seed, place))
-            return FAIL(pass->error, ALLOCSIM_BROKEN_RULE,
-                        "corrupted: element %" PRIu64 " of buffer %" PRIu64 " has lost its value",
-                        place / buffer->element_size, buffer->id);
+            return report_loss(buffer, place / buffer->element_size, pass->error);
     }
     return ALLOCSIM_OK;
 }
