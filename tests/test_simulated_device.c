@@ -227,6 +227,19 @@ TEST(a_segment_in_a_page_that_stays_costs_the_row_of_0_bytes)
     close_device(device);
 }
 
+TEST(costs_above_the_last_row_neither_fall_nor_outgrow_the_size)
+{
+    static const struct profile profile = {
+        .row_count = 2,
+        .rows = {{GIB, {[COST_ALLOC] = 30, [COST_FREE] = 10, [COST_MAP] = 50}},
+                 {2 * GIB, {[COST_ALLOC] = 40, [COST_FREE] = 40, [COST_MAP] = 40}}},
+    };
+
+    assert_int_equal((uint64_t)profile_cost_ns(&profile, COST_ALLOC, 4 * GIB), 60000);
+    assert_int_equal((uint64_t)profile_cost_ns(&profile, COST_FREE, 4 * GIB), 80000);
+    assert_int_equal((uint64_t)profile_cost_ns(&profile, COST_MAP, 4 * GIB), 40000);
+}
+
 TEST(chosen_calls_are_refused_and_change_nothing)
 {
     static const uint64_t refused[] = {1, 3, 3, 5, 7};
@@ -336,6 +349,7 @@ int main(void)
         cmocka_unit_test(a_fence_passes_at_a_wait_a_synchronisation_or_after_the_delay),
         cmocka_unit_test(time_is_charged_for_each_handle_and_interpolated),
         cmocka_unit_test(a_segment_in_a_page_that_stays_costs_the_row_of_0_bytes),
+        cmocka_unit_test(costs_above_the_last_row_neither_fall_nor_outgrow_the_size),
         cmocka_unit_test(chosen_calls_are_refused_and_change_nothing),
         cmocka_unit_test(misuse_of_segments),
         cmocka_unit_test(misuse_of_pages),

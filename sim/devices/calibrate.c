@@ -1,6 +1,6 @@
 /*
- * Each cost is the median of several rounds. A round visits every size, so that a busy moment on
- * the host spoils one sample of many costs rather than all the samples of one.
+ * Each round measures every cost, in a process of its own, as a run would: the same call is seen to
+ * cost a third more in one process than in the next. The profile is the mean of the middle rounds.
  */
 #include "sim/devices/calibrate.h"
 
@@ -11,9 +11,11 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "sim/devices/open.h"
+#include "sim/workers.h"
 
 enum {
     ROUNDS = 9,
+    DROPPED_AT_EACH_END = 2,
     /* Calls cost more as the driver's tables grow, so a round holds as many as a policy might. */
     MOST_AT_ONCE = 64,
     SHARED_SIZE = 4096,
@@ -118,10 +120,12 @@ static allocsim_status time_fixed(struct bench *bench, double *times)
 {
     const struct allocsim_device_ops *ops = bench->public->ops;
     uint64_t page_size = bench->public->page_size;
-    struct allocsim_segment range;
+    struct allocsim_segment keeper, range;
     double cold, warm;
 
-    TRY(wake(bench, &cold));
+    /* It stays, and keeps a shared page open for the row of 0 bytes. */
+    TRY(ops->segment_alloc(bench->public, SHARED_SIZE, 1, 0, &keeper));
+    cold = lap(bench, 1);
     TRY(wake(bench, &warm));
     times[COST_FIRST_CALL] = cold > warm ? cold - warm : 0;
     TRY(ops->reserve(bench->public, bench->public->total / page_size * page_size, &range));
@@ -143,10 +147,56 @@ static allocsim_status time_fixed(struct bench *bench, double *times)
 
 static allocsim_status time_round(struct bench *bench, struct profile *round)
 {
-    for (size_t i = 0; i < round->row_count; i++)
-        TRY(time_row(bench, &round->rows[i]));
+    static const uint64_t pages[] = {0, 1, 2, 4, 10, 16, 32, 128, 512, 2048, 8192};
+    const struct allocsim_device *device = bench->public;
+
+    round->total = device->total;
+    round->page_size = device->page_size;
+    memcpy(round->name, bench->device->driver->model, sizeof round->name);
     TRY(time_fixed(bench, round->fixed_microseconds));
+    for (size_t i = 0; i < COUNT_OF(pages) && pages[i] * device->page_size <= device->total / 4;
+         i++) {
+        round->rows[i].bytes = pages[i] * device->page_size;
+        TRY(time_row(bench, &round->rows[round->row_count++]));
+    }
     return bench->device->fault;
+}
+
+struct calibration {
+    const struct device_config *config;
+    struct profile rounds[ROUNDS];
+};
+
+static allocsim_status run_round(void *context, struct job *job)
+{
+    const struct device_config *config = ((struct calibration *)context)->config;
+    allocsim_status status = ALLOCSIM_UNSUPPORTED;
+    struct device *device;
+
+    TRY(device_open(config, &device, &job->error));
+    device->timed = true;
+    if (device->public.capabilities & ALLOCSIM_CAN_MAP)
+        status =
+            time_round(&(struct bench){.device = device, .public = &device->public}, job->result);
+    else
+        error_set(&job->error,
+                  "a profile needs the costs of mapping pages, and %s on %s cannot map them",
+                  config->name, device->driver->model);
+    if (device->fault != ALLOCSIM_OK)
+        job->error = device->fault_text;
+    else if (status == ALLOCSIM_REFUSED)
+        error_set(&job->error, "calibrating needs half of the GPU's memory to be free");
+    device_close(device);
+    return status;
+}
+
+static allocsim_status keep_round(void *context, const struct job *job,
+                                  struct allocsim_error *error)
+{
+    ((struct calibration *)context)->rounds[job->number] = *(const struct profile *)job->result;
+    *error = job->error;
+    /* No policy has run, so a crash here is the driver's. */
+    return job->status == ALLOCSIM_BROKEN_RULE ? ALLOCSIM_SYSTEM_ERROR : job->status;
 }
 
 static int compare_times(const void *a, const void *b)
@@ -154,69 +204,47 @@ static int compare_times(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median(double times[ROUNDS])
+static double trimmed_mean(double times[ROUNDS])
 {
+    double sum = 0;
+
     array_sort(times, ROUNDS, sizeof *times, compare_times);
-    return times[ROUNDS / 2];
+    for (size_t i = DROPPED_AT_EACH_END; i < ROUNDS - DROPPED_AT_EACH_END; i++)
+        sum += times[i];
+    return sum / (ROUNDS - 2 * DROPPED_AT_EACH_END);
 }
 
-static void take_medians(struct profile *profile, const struct profile rounds[ROUNDS])
+static void combine(const struct profile rounds[ROUNDS], struct profile *profile)
 {
     double times[ROUNDS];
 
+    *profile = rounds[0];
     for (size_t cost = 0; cost < FIXED_COST_COUNT; cost++) {
         for (size_t i = 0; i < ROUNDS; i++)
             times[i] = rounds[i].fixed_microseconds[cost];
-        profile->fixed_microseconds[cost] = median(times);
+        profile->fixed_microseconds[cost] = trimmed_mean(times);
     }
     for (size_t row = 0; row < profile->row_count; row++) {
         for (size_t cost = 0; cost < COST_COUNT; cost++) {
             for (size_t i = 0; i < ROUNDS; i++)
                 times[i] = rounds[i].rows[row].microseconds[cost];
-            profile->rows[row].microseconds[cost] = median(times);
+            profile->rows[row].microseconds[cost] = trimmed_mean(times);
         }
     }
-}
-
-static allocsim_status measure(struct bench *bench, struct profile *profile)
-{
-    static const uint64_t pages[] = {0, 1, 2, 4, 10, 16, 32, 128, 512, 2048, 8192};
-    const struct allocsim_device *device = bench->public;
-    struct profile rounds[ROUNDS];
-    struct allocsim_segment keeper;
-
-    *profile = (struct profile){.total = device->total, .page_size = device->page_size};
-    memcpy(profile->name, bench->device->driver->model, sizeof profile->name);
-    for (size_t i = 0; i < COUNT_OF(pages) && pages[i] * device->page_size <= device->total / 4;
-         i++)
-        profile->rows[profile->row_count++].bytes = pages[i] * device->page_size;
-    /* It keeps a shared page open, for the row of 0 bytes. */
-    TRY(device->ops->segment_alloc(bench->public, SHARED_SIZE, 1, 0, &keeper));
-    for (size_t i = 0; i < ROUNDS; i++) {
-        rounds[i] = *profile;
-        TRY(time_round(bench, &rounds[i]));
-    }
-    take_medians(profile, rounds);
-    return ALLOCSIM_OK;
 }
 
 allocsim_status calibrate(const struct device_config *config, struct profile *profile,
                           struct allocsim_error *error)
 {
-    struct device *device;
-    allocsim_status status = ALLOCSIM_UNSUPPORTED;
+    struct calibration calibration = {.config = config};
+    const struct workers one_at_a_time = {.job_count = ROUNDS,
+                                          .parallel = 1,
+                                          .result_size = sizeof *profile,
+                                          .context = &calibration,
+                                          .work = run_round,
+                                          .done = keep_round};
 
-    TRY(device_open(config, &device, error));
-    device->timed = true;
-    if (device->public.capabilities & ALLOCSIM_CAN_MAP)
-        status = measure(&(struct bench){.device = device, .public = &device->public}, profile);
-    else
-        error_set(error, "a profile needs the costs of mapping pages, and %s on %s cannot map them",
-                  config->name, device->driver->model);
-    if (device->fault != ALLOCSIM_OK)
-        *error = device->fault_text;
-    else if (status == ALLOCSIM_REFUSED)
-        error_set(error, "calibrating needs half of the GPU's memory to be free");
-    device_close(device);
-    return status;
+    TRY(workers_run(&one_at_a_time, error));
+    combine(calibration.rounds, profile);
+    return ALLOCSIM_OK;
 }

@@ -5,7 +5,7 @@
 #include "sim/devices/device.h"
 #include "sim/devices/profile.h"
 
-/* Takes a few seconds, and up to half of the device's memory. */
+/* Takes some seconds and half of the device's memory. It forks, so open no real device before. */
 allocsim_status calibrate(const struct device_config *config, struct profile *profile,
                           struct allocsim_error *error);
 

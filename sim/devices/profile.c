@@ -20,6 +20,23 @@ const struct profile default_profile = {
         },
 };
 
+/* The line through two neighbouring rows. */
+static double along_stretch(const struct profile_row *row, enum cost cost, uint64_t bytes)
+{
+    double along = (double)(bytes - row->bytes) / (double)(row[1].bytes - row->bytes);
+
+    return row->microseconds[cost] + along * (row[1].microseconds[cost] - row->microseconds[cost]);
+}
+
+static double beyond(const struct profile *profile, enum cost cost, uint64_t bytes)
+{
+    const struct profile_row *last = &profile->rows[profile->row_count - 1];
+    double least = last->microseconds[cost], most = least * (double)bytes / (double)last->bytes;
+    double continued = last > profile->rows ? along_stretch(last - 1, cost, bytes) : most;
+
+    return continued < least ? least : continued > most ? most : continued;
+}
+
 static double cost_us(const struct profile *profile, enum cost cost, uint64_t bytes)
 {
     const struct profile_row *row = profile->rows, *last = row + profile->row_count - 1;
@@ -27,12 +44,10 @@ static double cost_us(const struct profile *profile, enum cost cost, uint64_t by
     if (bytes <= row->bytes)
         return row->microseconds[cost];
     if (bytes >= last->bytes)
-        return last->microseconds[cost] * (double)bytes / (double)last->bytes;
+        return beyond(profile, cost, bytes);
     while (row[1].bytes < bytes)
         row++;
-
-    double along = (double)(bytes - row->bytes) / (double)(row[1].bytes - row->bytes);
-    return row->microseconds[cost] + along * (row[1].microseconds[cost] - row->microseconds[cost]);
+    return along_stretch(row, cost, bytes);
 }
 
 double profile_cost_ns(const struct profile *profile, enum cost cost, uint64_t bytes)

@@ -47,7 +47,10 @@ struct profile {
 /* An NVIDIA H200 under driver 580. */
 extern const struct profile default_profile;
 
-/* Linear between rows, flat below the first, and in proportion above the last. */
+/*
+ * Linear between rows, and flat below the first. Above the last the line goes on, but never falls,
+ * and never rises faster than the size.
+ */
 double profile_cost_ns(const struct profile *profile, enum cost cost, uint64_t bytes);
 
 uint64_t profile_hash(const struct profile *profile);

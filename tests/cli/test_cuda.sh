@@ -90,9 +90,10 @@ test_the_accuracy_tables_mark_what_differs() {
     }
     compare
     contains out 'to the byte, in 2 of 2 runs'
-    sed -i '1s/"device_allocs":3/"device_allocs":4/' runs/real.jsonl
+    sed -i '1s/"device_allocs":3/"device_allocs":4/' runs/real-2.jsonl
     compare
     contains out '4/1 (**3/1**)'
+    contains out 'has the same in 1 of 2 runs'
 }
 
 run_tests

@@ -27,7 +27,8 @@ test_a_profile_sets_the_name_the_page_and_the_costs() {
 
 test_a_profile_as_people_type_it() {
     write_inputs
-    printf '\xef\xbb\xbf# mine\r\n\r\nAllocsim-Profile 1\r\n cost 0.05 MB %s\r\n' "$TIMES" >typed
+    printf '\xef\xbb\xbf# mine\r\n\r\nAllocsim-Profile 1\r\n cost 0.0256 MB %s\r\n' \
+        "${TIMES/alloc=10 free=20/alloc=5 free=10}" >typed
     printf 'COST 50 KiB\tcopy=1 Free = 20.0 alloc= 1e1 create=1 map=1 unmap=1 release=1\r\n' >>typed
     printf 'page_size\t65536 # a comment\r\nname  Toy GPU \r\ntotal 1 GiB' >>typed
     gives_the_toy_result typed
