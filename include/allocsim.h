@@ -286,7 +286,7 @@ struct allocsim_result;
 /* Of the library that was loaded, which may be newer than ALLOCSIM_VERSION. */
 ALLOCSIM_EXPORT const char *allocsim_version(void);
 
-/* Reads a file of any supported format. Settings: device (as --trace-device). */
+/* Reads a file of any supported format. Settings: device (as --trace-device), lookahead. */
 ALLOCSIM_EXPORT allocsim_status allocsim_trace_open(const char *path, const char *settings,
                                                     struct allocsim_trace **trace,
                                                     struct allocsim_error *error);

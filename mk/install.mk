@@ -23,8 +23,10 @@ $(BUILD)/allocsim.1: packaging/write-manual $(PROGRAM)
 
 into = '$(DESTDIR)$(PREFIX)/$(1)'
 into_libdir = '$(DESTDIR)$(LIBDIR)/$(1)'
-# $(call install_tree,MODE,FROM,FILES,TO): each file keeps its path.
-install_tree = for file in $(3); do install -D -m $(1) $(2)/$$file $(call into,$(4))/$$file || exit; done
+# $(call install_tree,FROM,FILES,TO): each file keeps its path, and stays executable if it is.
+install_tree = for file in $(2); do \
+    install -D -m $$([ -x $(1)/$$file ] && echo 755 || echo 644) $(1)/$$file $(call into,$(3))/$$file || exit; \
+    done
 
 .PHONY: install uninstall dist deb test-install
 install: all $(BUILD)/allocsim.1 ## install under PREFIX (/usr/local), staged under DESTDIR
@@ -36,9 +38,9 @@ install: all $(BUILD)/allocsim.1 ## install under PREFIX (/usr/local), staged un
 	    install -D -m 644 /dev/stdin $(call into_libdir,pkgconfig/allocsim.pc)
 	install -D -m 644 $(BUILD)/allocsim.1 $(call into,share/man/man1/allocsim.1)
 	install -D -m 644 packaging/allocsim.bash $(call into,share/bash-completion/completions/allocsim)
-	@$(call install_tree,644,.,$(wildcard README.md) LICENSE $(shell find docs -type f),share/doc/allocsim)
-	@$(call install_tree,644,.,$(sort $(INSTALLED_DATA)),share/allocsim)
-	@$(call install_tree,644,$(BUILD),$(INSTALLED_HELPERS:$(BUILD)/%=%),lib/allocsim)
+	@$(call install_tree,.,$(wildcard README.md) LICENSE $(shell find docs -type f),share/doc/allocsim)
+	@$(call install_tree,.,$(sort $(INSTALLED_DATA)),share/allocsim)
+	@$(call install_tree,$(BUILD),$(INSTALLED_HELPERS:$(BUILD)/%=%),lib/allocsim)
 
 uninstall: ## remove what `make install` put there
 	rm -f $(foreach file,bin/allocsim include/allocsim.h share/man/man1/allocsim.1 \

@@ -4,7 +4,7 @@ CODE_FOLDERS := $(wildcard include base traces allocators sim analysis fuzz inte
                            tests bench examples)
 FORMATTED := $(shell find $(CODE_FOLDERS) -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
 FILES ?= $(filter %.c,$(FORMATTED))
-SHELL_SCRIPTS = $(shell grep -rlE '^\#!.*(/| )(ba)?sh$$' .ci scripts $(CODE_FOLDERS))
+SHELL_SCRIPTS = $(shell grep -rlE '^\#(!.*(/| )| shellcheck shell=)(ba)?sh$$' .ci scripts packaging $(CODE_FOLDERS))
 PYTHON_FILES = $(shell find $(CODE_FOLDERS) -name '*.py')
 
 .PHONY: lint format tidy

@@ -1,4 +1,4 @@
-#!/bin/bash
+# shellcheck shell=bash
 # Completion for bash. It reads the program's own help, so it knows every command and flag.
 
 _allocsim() {
@@ -9,6 +9,8 @@ _allocsim() {
     elif [[ $word == -* ]]; then
         choices="$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
             sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\) .*/\2/p') --help"
+    elif [[ $previous == --device ]]; then
+        choices='sim cuda vulkan'
     elif [[ $previous == -p || $previous == --policy ]]; then
         choices=$("$program" policies --json | sed 's/^{"name":"\([^"]*\)".*/\1/')
     fi

@@ -17,11 +17,16 @@ struct allocsim_result {
 };
 
 enum {
-    TRACE_DEVICE
+    TRACE_DEVICE,
+    LOOKAHEAD
 };
 
 static const struct allocsim_option trace_settings[] = {
     [TRACE_DEVICE] = {.name = "device", .type = ALLOCSIM_OPTION_TEXT, .default_value = ""},
+    [LOOKAHEAD] = {.name = "lookahead",
+                   .type = ALLOCSIM_OPTION_CHOICE,
+                   .default_value = "auto",
+                   .values = "auto|none|infinite"}, /* as enum lookahead */
     {0},
 };
 
@@ -82,8 +87,9 @@ static allocsim_status read_trace(struct allocsim_trace *trace, const char *path
         return ALLOCSIM_NO_HOST_MEMORY;
 
     const char *device = settings.values[TRACE_DEVICE].text;
-    TRY(trace_read(path, &(struct read_options){.device = device[0] ? device : NULL}, &trace->trace,
-                   error));
+    struct read_options options = {.device = device[0] ? device : NULL,
+                                   .lookahead = (unsigned)settings.values[LOOKAHEAD].integer};
+    TRY(trace_read(path, &options, &trace->trace, error));
     trace->hash = trace_hash(&trace->trace);
     return ALLOCSIM_OK;
 }

@@ -34,7 +34,7 @@ LABEL = shown(MARKED, 48)
 
 TRACE = answer("SELECT hex(trace_hash) FROM traces WHERE ".sql_setting("TRACE") \
     ." IN ('', name, trace_hash) ORDER BY name LIMIT 1")
-if (TRACE eq "") { exit error "no such trace; set DB, and TRACE to a name in the view `traces`" }
+if (TRACE eq "") { exit error "no such trace; set DB, and TRACE to a name in the view traces" }
 OF_TRACE = "trace_hash = ".sql_text(TRACE)
 TRACE_NAME = answer("SELECT ".shown("name", 40)." FROM traces WHERE ".OF_TRACE)
 
@@ -43,7 +43,7 @@ run_key(x) = answer("SELECT hex(key) FROM comparison WHERE ".OF_TRACE." AND " \
     .sql_setting("POLICY")." IN ('', label, key) ORDER BY rank, label LIMIT 1")
 run_name(x) = TRACE_NAME.": ".answer("SELECT ".LABEL." FROM comparison WHERE ".OF_RUN)
 CHOOSE_RUN = 'RUN = run_key(0); OF_RUN = "key = ".sql_text(RUN); RUN_NAME = run_name(0); ' \
-    .'if (RUN eq "") { exit error "no such run; set POLICY to a label in the view `comparison`" }'
+    .'if (RUN eq "") { exit error "no such run; set POLICY to a label in the view comparison" }'
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE = "#0072b2"; ORANGE = "#e69f00"; GREEN = "#009e73"; RED = "#d55e00"

@@ -70,11 +70,12 @@ allocsim_status figures_choose(struct database *database, uint64_t detailed_runs
                        "SELECT *, trace_hash IN (SELECT trace_hash FROM runs JOIN maps USING (key))"
                        " AS has_details FROM " PLOTTED_TRACES,
                        VALUES(value_count(MOST_PLOTTED_TRACES)), add_trace, figures, error));
-    /* PyTorch's default comes first, as what the others are compared with; then the best online. */
+    /* PyTorch's default comes first, as the yardstick; then the best that manage memory online. */
     return database_query(
         database,
         "SELECT * FROM (SELECT key, trace_hash, name, label, rank, row_number() OVER ("
-        "  PARTITION BY trace_hash ORDER BY label <> 'caching', offline, rank, label) AS turn"
+        "  PARTITION BY trace_hash "
+        "  ORDER BY label <> 'caching', label = 'direct', offline, rank, label) AS turn"
         " FROM comparison JOIN maps USING (key) JOIN " PLOTTED_TRACES " USING (trace_hash)"
         " ORDER BY turn, name LIMIT ?2) ORDER BY name, turn",
         VALUES(value_count(MOST_PLOTTED_TRACES), value_count(size_min(detailed_runs, INT64_MAX))),

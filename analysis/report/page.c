@@ -6,6 +6,8 @@
 #include "analysis/report/html.h"
 #include "analysis/report/rankings.h"
 
+#define TRACES_BY_NAME "SELECT * FROM traces ORDER BY name"
+
 enum {
     MOST_ROWS = 50,
     MOST_RANKED_TRACES = 100,
@@ -29,38 +31,13 @@ static allocsim_status write_leader(void *context, struct record policy,
 
     (void)error;
     html_write(page->file,
-               "<p>$: <b>$</b>, with $ times the memory requested, $ an operation and $ in the "
-               "driver ($).</p>\n",
+               "<p class=\"answer\">$: <b>$</b>. It holds $ times the memory requested, and takes "
+               "$ an operation and $ in the driver ($).</p>\n",
                VALUES(record_value(policy, "title"), record_value(policy, "label"),
                       record_as(policy, "overhead", VALUE_REAL),
                       record_as(policy, "ns_per_op", VALUE_NANOSECONDS),
                       record_as(policy, "driver_ns", VALUE_NANOSECONDS),
                       record_value(policy, "driver_time")));
-    return ALLOCSIM_OK;
-}
-
-static allocsim_status write_answer(struct page *page, struct allocsim_error *error)
-{
-    uint64_t fitting;
-
-    TRY(database_count(page->database,
-                       "SELECT count(*) FROM policy_summary WHERE best_for_policy_time", NO_VALUES,
-                       &fitting, error));
-    if (fitting == 0)
-        return ALLOCSIM_OK;
-    fputs("<div class=\"answer\">\n", page->file);
-    TRY(database_query(
-        page->database,
-        "WITH best AS (SELECT * FROM policy_summary WHERE best_for_policy_time OR "
-        "best_for_driver_time)"
-        " SELECT * FROM (SELECT 'Least memory online' AS title, * FROM best ORDER BY overhead "
-        "LIMIT 1)"
-        " UNION ALL SELECT * FROM (SELECT 'Least policy time', * FROM best ORDER BY ns_per_op "
-        "LIMIT 1)"
-        " UNION ALL SELECT * FROM (SELECT 'Least driver time', * FROM best"
-        "  ORDER BY driver_ns LIMIT 1)",
-        NO_VALUES, write_leader, page, error));
-    fputs("</div>\n", page->file);
     return ALLOCSIM_OK;
 }
 
@@ -85,33 +62,12 @@ static allocsim_status write_trace_ranking(void *context, struct record trace,
 {
     const struct page *page = context;
 
-    html_write(
-        page->file,
-        "<h3><a href=\"#$\">$</a></h3>\n<p class=\"note\">$: $ events, lower bound $.$</p>\n",
-        VALUES(record_value(trace, "trace_hash"), record_value(trace, "name"),
-               record_value(trace, "path"), record_value(trace, "events"),
-               record_as(trace, "bound", VALUE_BYTES),
-               value_if(record_integer(trace, "approximate"),
-                        value_text(" It starts mid-run, so the figures are approximate."))));
+    html_write(page->file, "<h3>$</h3>\n<p class=\"note\">$: $ events, lower bound $.$</p>\n",
+               VALUES(record_value(trace, "name"), record_value(trace, "path"),
+                      record_value(trace, "events"), record_as(trace, "bound", VALUE_BYTES),
+                      value_if(record_integer(trace, "approximate"),
+                               value_text(" It starts mid-run, so the figures are approximate."))));
     return write_ranking(page, record_text(trace, "trace_hash"), error);
-}
-
-static allocsim_status write_rankings(struct page *page, struct allocsim_error *error)
-{
-    fputs("<h2>Over all traces</h2>\n<p class=\"note\"><i>Ratio</i> is peak footprint / peak "
-          "requested. The <i>bound</i> is the peak of live bytes, which no policy can go below. "
-          "<i>Fits in</i> is the smallest capacity that completes a trace. Ratios and policy time "
-          "are geometric means; calls and driver time are sums. An <i>offline</i> policy knows "
-          "every lifetime in advance. A <i>modelled</i> time comes from a device's profile.</p>\n",
-          page->file);
-    TRY(write_ranking(page, NULL, error));
-    fputs("<h2>For each trace</h2>\n", page->file);
-    return database_query(
-        page->database,
-        "SELECT * FROM traces JOIN (SELECT trace_hash, max(approximate) AS approximate,"
-        " coalesce(min(iif(failures, NULL, peak_live)), 'unknown') AS bound FROM runs GROUP BY 1)"
-        " USING (trace_hash) ORDER BY name LIMIT ?",
-        VALUES(value_count(MOST_RANKED_TRACES)), write_trace_ranking, page, error);
 }
 
 static allocsim_status write_hover_target(void *context, struct record block,
@@ -163,11 +119,11 @@ static allocsim_status write_figure(struct page *page, const struct figure *figu
                    VALUES(value_text(figure->name)));
         return ALLOCSIM_OK;
     }
-    fputs("<div class=\"scroll\"><figure>", page->file);
+    fputs("<figure>", page->file);
     TRY(html_image(page->file, path, figure->name, error));
     if (is_map)
         TRY(write_hover_layer(page, figure->policy, error));
-    fputs("</figure></div>\n", page->file);
+    fputs("</figure>\n", page->file);
     return ALLOCSIM_OK;
 }
 
@@ -239,6 +195,11 @@ static allocsim_status write_heading(void *context, struct record counts,
         "<h1>allocsim report</h1>\n<p class=\"note\">$. Runs: $. Traces: $. Device: $.</p>\n",
         VALUES(value_text(page->database->path), record_value(counts, "runs"),
                record_value(counts, "traces"), record_value(counts, "devices")));
+    if (record_integer(counts, "summarised") < record_integer(counts, "traces"))
+        html_write(page->file,
+                   "<p class=\"note\">Figures over all traces cover the $ that most policies "
+                   "ran.</p>\n",
+                   VALUES(record_value(counts, "summarised")));
     if (record_integer(counts, "traces") > MOST_PLOTTED_TRACES)
         html_write(page->file,
                    "<p class=\"note\">By name, the first $ traces get plots and at most $ a table. "
@@ -247,23 +208,78 @@ static allocsim_status write_heading(void *context, struct record counts,
     return ALLOCSIM_OK;
 }
 
+static allocsim_status write_link(void *context, struct record trace, struct allocsim_error *error)
+{
+    const struct page *page = context;
+
+    (void)error;
+    if (has_figures(page, record_text(trace, "trace_hash"), ""))
+        html_write(page->file, "<a href=\"#$\">$</a>\n",
+                   VALUES(record_value(trace, "trace_hash"), record_value(trace, "name")));
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status write_opening(struct page *page, struct allocsim_error *error)
+{
+    TRY(database_query(
+        page->database,
+        "SELECT sum(runs) AS runs, count(*) AS traces, sum(summarised) AS summarised,"
+        " (SELECT group_concat(DISTINCT device || ' (' || device_model || ')') FROM runs)"
+        " AS devices FROM traces",
+        NO_VALUES, write_heading, page, error));
+    TRY(ranking_leaders(page->database, write_leader, page, error));
+    fputs("<nav><a href=\"#rankings\">Each trace</a>\n"
+          "<a href=\"#trade-offs\">Memory against time</a>\nPlots:\n",
+          page->file);
+    TRY(database_query(page->database, TRACES_BY_NAME, NO_VALUES, write_link, page, error));
+    fputs("</nav>\n", page->file);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status write_overall_figures(struct page *page, const char *script,
+                                             struct allocsim_error *error)
+{
+    for (size_t i = 0; i < page->figures->count; i++)
+        if (strcmp(page->figures->items[i].script, script) == 0)
+            TRY(write_figure(page, &page->figures->items[i], error));
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status write_rankings(struct page *page, struct allocsim_error *error)
+{
+    fputs("<h2>Over all traces</h2>\n", page->file);
+    TRY(write_ranking(page, NULL, error));
+    fputs("<p class=\"note\"><i>Ratio</i> is peak footprint / peak requested. The <i>bound</i> is "
+          "the peak of live bytes, which no policy can go below. <i>Fits in</i> is the smallest "
+          "capacity that completes a trace; where it is blank, <code>replay --fit</code> finds "
+          "it. Ratios and policy time are geometric means; calls and driver time are sums. An "
+          "<i>offline</i> policy knows every lifetime in advance. A <i>modelled</i> time comes "
+          "from a device's profile.</p>\n",
+          page->file);
+    TRY(write_overall_figures(page, "overhead", error));
+    fputs("<h2 id=\"rankings\">For each trace</h2>\n", page->file);
+    return database_query(
+        page->database,
+        "SELECT * FROM traces JOIN (SELECT trace_hash, max(approximate) AS approximate,"
+        " coalesce(min(iif(failures, NULL, peak_live)), 'unknown') AS bound FROM runs GROUP BY 1)"
+        " USING (trace_hash) ORDER BY name LIMIT ?",
+        VALUES(value_count(MOST_RANKED_TRACES)), write_trace_ranking, page, error);
+}
+
 allocsim_status page_write(FILE *file, struct database *database, const char *folder,
                            const figure_array *figures, struct allocsim_error *error)
 {
     struct page page = {.file = file, .database = database, .folder = folder, .figures = figures};
 
     html_begin(file, "allocsim report");
-    TRY(database_query(
-        database,
-        "SELECT count(*) AS runs, count(DISTINCT trace_hash) AS traces,"
-        " group_concat(DISTINCT device || ' (' || device_model || ')') AS devices FROM runs",
-        NO_VALUES, write_heading, &page, error));
-    TRY(write_answer(&page, error));
+    TRY(write_opening(&page, error));
     TRY(write_rankings(&page, error));
-    fputs("<h2>Memory against time</h2>\n", file);
-    TRY(write_figures(&page, "", "", error));
-    TRY(database_query(database, "SELECT * FROM traces ORDER BY name", NO_VALUES, write_trace_plots,
-                       &page, error));
+    fputs("<h2 id=\"trade-offs\">Memory against time</h2>\n<p class=\"note\">A ring marks an "
+          "online policy that no other beats in both. Only policies that complete every trace are "
+          "shown.</p>\n",
+          file);
+    TRY(write_overall_figures(&page, "tradeoff", error));
+    TRY(database_query(database, TRACES_BY_NAME, NO_VALUES, write_trace_plots, &page, error));
     html_end(file);
     return ALLOCSIM_OK;
 }

@@ -75,3 +75,18 @@ allocsim_status ranking_of_trace(struct database *database, const char *trace_ha
         " FROM comparison WHERE trace_hash = ? ORDER BY rank, label LIMIT ?",
         VALUES(value_text(trace_hash), value_count(reader->most_rows)), relay_run, reader, error);
 }
+
+allocsim_status ranking_leaders(struct database *database, record_visitor *visit, void *context,
+                                struct allocsim_error *error)
+{
+    return database_query(
+        database,
+        "WITH best AS (SELECT * FROM policy_summary WHERE best_for_driver_time), leaders AS ("
+        "  SELECT 1 AS place, 'Least memory online' AS title, label, min(overhead) FROM best"
+        "  UNION ALL SELECT 2, 'Least driver time', label, min(driver_ns) FROM best"
+        "  UNION ALL SELECT 3, 'Least memory within five times that driver time', label,"
+        "   min(overhead) FROM best WHERE driver_ns <= 5 * (SELECT min(driver_ns) FROM best))"
+        " SELECT title, min(place), best.* FROM leaders JOIN best USING (label)"
+        " GROUP BY label ORDER BY 2",
+        NO_VALUES, visit, context, error);
+}

@@ -17,4 +17,8 @@ allocsim_status ranking_overall(struct database *database, struct ranking_reader
 allocsim_status ranking_of_trace(struct database *database, const char *trace_hash,
                                  struct ranking_reader *reader, struct allocsim_error *error);
 
+/* Up to three online policies that are best in some way: rows of policy_summary, with a `title`. */
+allocsim_status ranking_leaders(struct database *database, record_visitor *visit, void *context,
+                                struct allocsim_error *error);
+
 #endif

@@ -16,7 +16,7 @@ SELECT trace_hash,
        CASE WHEN count(*) OVER (PARTITION BY stem) = 1 THEN stem
             WHEN count(*) OVER (PARTITION BY file) = 1 THEN file
             ELSE stem || ' #' || substr(trace_hash, 1, 6) END AS name,
-       path, events, runs
+       path, events, runs, 2 * runs > max(runs) OVER () AS summarised
 FROM stems;
 
 DROP VIEW IF EXISTS comparison;
@@ -31,9 +31,18 @@ WITH described AS (
                   || CASE WHEN lookahead <> 'auto' THEN ', lookahead ' || lookahead ELSE '' END
                AS description
     FROM runs
+), told_apart AS (
+    -- By what is the same on every trace, where that is enough.
+    SELECT *,
+           description
+           || iif(min(plugin_hash) OVER alike < max(plugin_hash) OVER alike,
+                  ' #' || substr(plugin_hash, 1, 6), '')
+           || iif(min(device_model) OVER alike < max(device_model) OVER alike,
+                  ' (' || device_model || ')', '') AS distinction
+    FROM described WINDOW alike AS (PARTITION BY description)
 )
-SELECT key, trace_hash, name AS trace_name,
-       description || CASE WHEN count(*) OVER (PARTITION BY trace_hash, description) = 1 THEN ''
+SELECT key, trace_hash, name AS trace_name, summarised,
+       distinction || CASE WHEN count(*) OVER (PARTITION BY trace_hash, distinction) = 1 THEN ''
                            ELSE ' #' || substr(key, 1, 6) END AS label,
        rank() OVER (PARTITION BY trace_hash ORDER BY failures, peak_footprint) AS rank,
        CASE WHEN failures = 0 THEN 1.0 * peak_footprint / peak_requested END AS overhead,
@@ -42,8 +51,9 @@ SELECT key, trace_hash, name AS trace_name,
        device_allocs + device_frees AS device_calls,
        offline, approximate, ignored, failures, peak_live, peak_requested, peak_footprint,
        min_capacity, ns_per_op, p50_ns, p99_ns, driver_ns, driver_time
-FROM described JOIN traces USING (trace_hash);
+FROM told_apart JOIN traces USING (trace_hash);
 
+-- Means over different traces cannot be compared, so a trace that few policies ran is left out.
 DROP VIEW IF EXISTS policy_summary;
 CREATE VIEW policy_summary AS
 WITH means AS (
@@ -54,7 +64,7 @@ WITH means AS (
                AS capacity_over_bound,
            exp(avg(ln(max(ns_per_op, 0.1)))) AS ns_per_op,
            total(device_calls) AS device_calls, total(driver_ns) AS driver_ns
-    FROM comparison GROUP BY label
+    FROM comparison WHERE summarised GROUP BY label
 ), entrants AS (
     SELECT *, NOT offline AND failed_traces = 0 AND overhead IS NOT NULL
               AND traces = max(traces) OVER () AS competes

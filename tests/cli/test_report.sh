@@ -23,7 +23,7 @@ test_the_page_ranks_marks_and_holds_its_plots() {
     equal "$(grep -cE '(src|href)="[^d#]' deep/er/index.html)" 0 'references to other files'
     equal "$(grep -l '</svg>' deep/er/plots/*.svg | wc -l) $(grep -l IEND deep/er/plots/*.png | wc -l)" '8 8'
     sed -n 's/.*png;base64,\([^"]*\)".*/\1/p' deep/er/index.html | base64 -d |
-        cmp - deep/er/plots/a-direct-map.png
+        cmp - deep/er/plots/a-*staged*-map.png
 }
 
 test_names_stay_text_in_gnuplot_svg_html_and_the_terminal() {
