@@ -5,12 +5,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "analysis/fit.h"
 #include "analysis/store.h"
 #include "base/output.h"
 #include "cli/input.h"
 #include "cli/message.h"
+#include "sim/devices/open.h"
 #include "sim/placements.h"
 #include "sim/workers.h"
+
+/* Without --fit, the search for a run's smallest capacity ends after replaying so many events. */
+enum {
+    FIT_EFFORT = 20 * 1000 * 1000,
+    FEWEST_FIT_REPLAYS = 10
+};
 
 struct planned_run {
     size_t variant;
@@ -22,6 +30,7 @@ struct planned_run {
 struct harvest {
     struct run_result result;
     struct run_details details;
+    bool complete; /* a failure after this spoils only the search for the smallest capacity */
 };
 
 struct batch {
@@ -57,6 +66,28 @@ static allocsim_status abandon_on(struct batch *batch, allocsim_status status,
     return status;
 }
 
+/* The answer does not depend on a run's capacity or refusals, so only the plain run needs it. */
+static bool is_worth_searching(const struct run_config *config)
+{
+    const struct device_config *device = &config->device;
+
+    return !device_is_real(device) && !device->has_capacity && !device->refused_call_count &&
+           config->workload->trace.events.count <= FIT_EFFORT / FEWEST_FIT_REPLAYS;
+}
+
+static allocsim_status find_min_capacity(const struct sweep *sweep, const struct run_config *config,
+                                         struct run_result *result, struct allocsim_error *error)
+{
+    struct fit fit;
+
+    if (!sweep->fit && !(wants_details(sweep) && is_worth_searching(config)))
+        return ALLOCSIM_OK;
+    TRY(fit_find(config, (struct fit_goal){.effort = sweep->fit ? 0 : FIT_EFFORT}, &fit, error));
+    result->has_min_capacity = fit.has_min;
+    result->min_capacity = fit.min_capacity;
+    return ALLOCSIM_OK;
+}
+
 static allocsim_status make_run(void *context, struct job *job)
 {
     const struct batch *batch = context;
@@ -76,7 +107,8 @@ static allocsim_status make_run(void *context, struct job *job)
     TRY(run_execute(&config, &harvest->result, &job->error));
     if (placements && (fflush(placements) != 0 || ferror(placements)))
         return FAIL(&job->error, ALLOCSIM_SYSTEM_ERROR, "cannot write %s", batch->placements.path);
-    return ALLOCSIM_OK;
+    harvest->complete = true;
+    return find_min_capacity(batch->sweep, &config, &harvest->result, &job->error);
 }
 
 static void report_failed_run(struct batch *batch, const struct job *job)
@@ -104,6 +136,16 @@ static void report_failed_run(struct batch *batch, const struct job *job)
         message("left out %s", cause.message);
     else
         report(batch, job->status, &cause);
+}
+
+/* The search squeezes a policy as the run did not, so its failure counts only if it was asked for.
+ */
+static void report_failed_search(struct batch *batch, const struct job *job)
+{
+    message("%s: %s: no smallest capacity, since on a smaller device: %s", batch->trace_name,
+            batch->runs.items[job->number].identity.policy, error_text(&job->error, job->status));
+    if (batch->sweep->fit)
+        batch->outcome->exit_status = worse_exit(batch->outcome->exit_status, EXIT_CHECK_FAILED);
 }
 
 static allocsim_status store_run(struct batch *batch, const struct run_row *row,
@@ -134,10 +176,12 @@ static allocsim_status take_run(void *context, const struct job *job, struct all
     const struct harvest *harvest = job->result;
     struct run_row *row = &batch->outcome->rows[run->variant];
 
-    if (job->status != ALLOCSIM_OK) {
+    if (job->status != ALLOCSIM_OK && (!harvest->complete || batch->state->signal)) {
         report_failed_run(batch, job);
         return go_on(batch);
     }
+    if (job->status != ALLOCSIM_OK)
+        report_failed_search(batch, job);
     run_row_fill(row, &run->identity, &run->config, &harvest->result);
     if (batch->sweep->database)
         TRY(abandon_on(batch, store_run(batch, row, harvest, error), error));
@@ -164,7 +208,8 @@ static allocsim_status recall_run(struct batch *batch, const struct planned_run 
 {
     const struct sweep *sweep = batch->sweep;
     struct run_row *row = &batch->outcome->rows[run->variant];
-    struct store_needs needs = {.checked = run->config.check, .details = wants_details(sweep)};
+    struct store_needs needs = {
+        .checked = run->config.check, .details = wants_details(sweep), .min_capacity = sweep->fit};
 
     if (!sweep->database || sweep->rerun || sweep->placements || access(sweep->database, F_OK) != 0)
         return ALLOCSIM_OK;

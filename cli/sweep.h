@@ -17,6 +17,7 @@ struct sweep {
     const char *placements;
     const char *database;
     bool rerun, totals_only;
+    bool fit; /* search for every run's smallest capacity, however long it takes */
     bool must_fit;
     bool json;
 };

@@ -7,7 +7,7 @@ BENCH_TRACES = $(sort $(wildcard traces/samples/*.xz traces/samples/*.zst))
 .PHONY: bench bench-samples
 bench-samples: $(PROGRAM)
 	@rm -rf $(BENCH_DB) $(BENCH_DB)-journal results/plots
-	$(PROGRAM) replay --db $(BENCH_DB) $(BENCH_TRACES)
+	$(PROGRAM) replay --fit --db $(BENCH_DB) $(BENCH_TRACES)
 
 .SECONDEXPANSION:
 bench: bench-samples $$(BENCH_RUNS) ## compare the policies on the samples, and write a report

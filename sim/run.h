@@ -44,6 +44,9 @@ struct run_result {
     char device_model[128];
     char broken_rule[32];
 
+    bool has_min_capacity; /* run_execute leaves the search to its caller */
+    uint64_t min_capacity;
+
     double ns_per_op;
     struct latency_histogram latency;
 };

@@ -13,7 +13,6 @@ CREATE TABLE runs (
     peak_reserved INTEGER,
     peak_footprint INTEGER,
     min_capacity INTEGER,
-    safe_capacity INTEGER,
     device_allocs INTEGER,
     device_frees INTEGER,
     syncs INTEGER,

@@ -7,6 +7,7 @@
 #include "cli/message.h"
 #include "cli/sweep.h"
 #include "sim/devices/cuda/async_pool.h"
+#include "sim/devices/open.h"
 
 static void choose_standard_policies(struct sweep *sweep)
 {
@@ -77,6 +78,8 @@ static allocsim_status prepare(struct sweep *sweep, const struct flag_list *capa
                                const char *shard, struct allocsim_error *error)
 {
     TRY(run_flags_finish(&sweep->run, error));
+    if (sweep->fit && device_is_real(&sweep->run.config.device))
+        return FAIL(error, ALLOCSIM_INVALID, "--fit searches on the simulated device only");
     TRY(parse_shard(sweep, shard, error));
     if (sweep->run.policies.count == 0)
         choose_standard_policies(sweep);
@@ -96,6 +99,8 @@ static enum exit_status run(const struct command *command, int argc, char **argv
 
     run_flags_add(&flags, &sweep.run);
     sweep_capacity(&flags, &capacities);
+    FLAG(&flags, .name = "fit", .on = &sweep.fit,
+         .help = "find the smallest capacity too (--db alone gives up on long searches)");
     FLAG(&flags, .name = "must-fit", .on = &sweep.must_fit,
          .help = "exit with status 1 if any request is refused");
     FLAG(&flags, .name = "placements", .value_name = "CSV", .text = &sweep.placements,

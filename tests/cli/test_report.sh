@@ -12,8 +12,8 @@ test_the_page_ranks_marks_and_holds_its_plots() {
     exits 0 allocsim report a.db -o deep/er --detail 1
     contains out deep/er/index.html
     sed 's/<[^>]*>/ /g' deep/er/index.html | tr -s ' ' >text
-    grep -E '^ [0-9] ' text | tail -n 3 | cut -d ' ' -f 2,4-6 | paste -sd , >ranking
-    equal "$(cat ranking)" '1 4.00 MiB 1.143,2 6.00 MiB 1.714,3 16.00 MiB 4.571'
+    grep -E '^ [0-9] ' text | tail -n 3 | cut -d ' ' -f 2,4-6,8 | paste -sd , >ranking
+    equal "$(cat ranking)" '1 4.00 MiB 1.143 4.00,2 6.00 MiB 1.714 6.00,3 16.00 MiB 4.571 16.00'
     grep -q 'offset .* offline' text
     contains text 'driver (modelled)'
     contains text 'Least memory online: direct'
@@ -52,7 +52,7 @@ test_runs_with_nothing_to_plot() {
     echo 'step' >idle.trace
     echo 'alloc 1 18446744073709551615' >refused.trace
     exits 0 allocsim replay idle.trace refused.trace -p direct --db a.db
-    exits 0 allocsim report a.db -o report
+    exits 0 allocsim report a.db -o report --detail 1
     contains report/index.html '1 refused'
     contains report/plots/idle-footprint.svg 'Nothing to show'
 }
@@ -62,6 +62,7 @@ test_a_script_runs_by_itself() {
     exits 0 allocsim replay 1.trace 2.trace -p direct -p block --db a.db
     DB=a.db TRACE=2 POLICY=block exits 0 gnuplot -c "$ROOT/analysis/plots/timeline.gp"
     contains out '2: block'
+    equal "$(cat err)" '' complaints
     DB=a.db TRACE=3 exits 1 gnuplot -c "$ROOT/analysis/plots/timeline.gp"
     contains err 'no such trace'
 }

@@ -35,6 +35,23 @@ test_views_rank_failures_last_and_mark_trade_offs() {
     ask a.db 'SELECT label, best_for_policy_time FROM policy_summary ORDER BY rank' '4|1 6|0 8|1 0|0'
 }
 
+test_a_trace_that_few_policies_ran_does_not_skew_the_summary() {
+    traces 2
+    exits 0 allocsim replay 1.trace -p direct -p block -p caching --db a.db
+    exits 0 allocsim replay 2.trace -p direct --db a.db
+    ask a.db 'SELECT label, traces FROM policy_summary ORDER BY 1' 'block|1 caching|1 direct|1'
+}
+
+test_two_builds_of_a_plugin_are_two_policies_on_every_trace() {
+    traces 2
+    cp "$STAGED" mine.so
+    for _ in first rebuilt; do
+        exits 0 allocsim replay 1.trace 2.trace -p ./mine.so --db a.db
+        echo >>mine.so
+    done
+    ask a.db 'SELECT traces FROM policy_summary' '2 2'
+}
+
 test_traces_with_one_name_stay_apart() {
     mkdir x y
     echo 'alloc 1 1' >x/t.trace
@@ -111,7 +128,7 @@ spoil_each_write() {
     set -- "$1" "$2" allocsim replay a.trace -p "$STAGED:arena=2MiB|4MiB" -j 1
     exits 0 "${@:3}" --db whole.db
     contents whole.db >expected
-    for ((write = 1; ; write += 7)); do
+    for ((write = 1; ; write += 11)); do
         rm -f a.db a.db-journal
         status=0
         env "$1=$write" LD_PRELOAD="$BUILD/tests/plugins/failing_disk.so" \

@@ -61,6 +61,27 @@ test_finished_runs_are_recalled_unless_more_is_asked() {
     ask a.db 'SELECT count(*) FROM runs; SELECT count(*) FROM timeline' '1 5'
 }
 
+test_the_smallest_capacity_is_that_of_fit() {
+    traces 1
+    set -- 1.trace -p caching -p block -p "$STAGED:arena=1GiB" --json
+    exits 0 allocsim fit "$@"
+    field min_capacity >expected
+    exits 0 allocsim replay "$@" --db a.db
+    field min_capacity | cmp - expected
+    exits 0 allocsim replay "$@" --db a.db --capacity 2GiB
+    equal "$(field min_capacity | sort -u)" null
+    exits 0 allocsim replay "$@" --db a.db --capacity 2GiB --fit
+    field min_capacity | cmp - expected
+}
+
+test_a_crash_in_the_search_keeps_the_run() {
+    small_trace
+    exits 0 allocsim replay a.trace -p "$STAGED:arena=8MiB,act=fragile" --db a.db
+    contains err 'no smallest capacity, since on a smaller device: crash'
+    ask a.db 'SELECT allocs, min_capacity IS NULL FROM runs' '3|1'
+    exits 1 allocsim replay a.trace -p "$STAGED:arena=8MiB,act=fragile" --fit
+}
+
 test_a_recalled_run_still_fails_must_fit() {
     small_trace
     for _ in first again; do

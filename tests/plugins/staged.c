@@ -12,12 +12,14 @@ enum act {
     CRASH,
     HANG,
     REJECT_OPTIONS,
-    WANT_SOLITUDE
+    WANT_SOLITUDE,
+    CRASH_IF_SQUEEZED
 };
 
 static const struct allocsim_option options[] = {
     {"arena", ALLOCSIM_OPTION_SIZE, "2MiB", NULL, "the size of its one segment"},
-    {"act", ALLOCSIM_OPTION_CHOICE, "behave", "behave|crash|hang|reject|alone", "what goes wrong"},
+    {"act", ALLOCSIM_OPTION_CHOICE, "behave", "behave|crash|hang|reject|alone|fragile",
+     "what goes wrong"},
     {0},
 };
 
@@ -53,10 +55,10 @@ static allocsim_status create(struct allocsim_device *device, const struct alloc
 
     allocsim_status status =
         device->ops->segment_alloc(device, values[0].integer, 1, 0, &staged.arena);
-    if (status != ALLOCSIM_OK) {
-        device->ops->host_free(device, copy);
-        return status;
-    }
+    if (status == ALLOCSIM_REFUSED && staged.act == CRASH_IF_SQUEEZED)
+        abort();
+    if (status != ALLOCSIM_OK)
+        staged.arena.size = 0; /* and so every request is refused */
     *copy = staged;
     *self = copy;
     return ALLOCSIM_OK;
@@ -66,7 +68,8 @@ static void destroy(void *self)
 {
     struct staged *staged = self;
 
-    staged->device->ops->segment_free(staged->device, staged->arena.id);
+    if (staged->arena.size)
+        staged->device->ops->segment_free(staged->device, staged->arena.id);
     staged->device->ops->host_free(staged->device, staged);
 }
 
