@@ -296,6 +296,11 @@ allocsim_status device_create(struct driver *driver, const struct device_config 
     return ALLOCSIM_OK;
 }
 
+void device_set_capacity(struct device *device, uint64_t capacity)
+{
+    device->limit = device->public.total = capacity;
+}
+
 void device_close(struct device *device)
 {
     if (!device)

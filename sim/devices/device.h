@@ -120,6 +120,9 @@ allocsim_status device_create(struct driver *driver, const struct device_config 
 /* Gives back whatever the policy left. Accepts NULL. */
 void device_close(struct device *device);
 
+/* For a device in use. What it holds beyond a lower capacity stays, and nothing more is granted. */
+void device_set_capacity(struct device *device, uint64_t capacity);
+
 /* NULL if there is none. */
 struct device_segment *device_find_segment(const struct device *device, uint64_t id);
 

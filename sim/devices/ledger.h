@@ -18,7 +18,7 @@ void ledger_recount(struct device *device);
 
 static inline uint64_t ledger_room(const struct device *device)
 {
-    return device->limit - device->totals.footprint;
+    return device->limit > device->totals.footprint ? device->limit - device->totals.footprint : 0;
 }
 
 /* segments.c */

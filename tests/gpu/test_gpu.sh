@@ -8,6 +8,8 @@
 . "$ROOT/tests/gpu/buffers.sh"
 # shellcheck source=tests/gpu/recording.sh
 . "$ROOT/tests/gpu/recording.sh"
+# shellcheck source=tests/gpu/pytorch.sh
+. "$ROOT/tests/gpu/pytorch.sh"
 
 # why_not DEVICE: prints nothing if it is a GPU.
 why_not() {

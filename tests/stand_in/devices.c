@@ -97,6 +97,12 @@ cu_result cuDevicePrimaryCtxRetain(cu_context *context, int device)
     return CU_OK;
 }
 
+cu_result cuCtxGetCurrent(cu_context *context)
+{
+    *context = current;
+    return CU_OK;
+}
+
 cu_result cuCtxSetCurrent(cu_context context)
 {
     MAY_FAIL();

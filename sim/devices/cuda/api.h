@@ -94,6 +94,7 @@ typedef struct {
     X(device_total, cuDeviceTotalMem_v2, size_t *, int)                                           \
     X(device_attribute, cuDeviceGetAttribute, int *, unsigned, int)                               \
     X(context_retain, cuDevicePrimaryCtxRetain, cu_context *, int)                                \
+    X(context_get, cuCtxGetCurrent, cu_context *)                                                 \
     X(context_set, cuCtxSetCurrent, cu_context)                                                   \
     X(context_device, cuCtxGetDevice, int *)                                                      \
     X(synchronize, cuCtxSynchronize, void)                                                        \

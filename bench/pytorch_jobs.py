@@ -1,0 +1,225 @@
+"""Trains the sample workloads on a real GPU under PyTorch's allocators and under allocsim's.
+
+usage: pytorch_jobs.py ALLOCSIM FOLDER      (`make bench-pytorch`; FOLDER gets the snapshots)
+
+Prints three tables: losses and memory against the simulator's prediction, a job under a memory
+cap, and step times. Each job is a process of its own. Needs torchvision, transformers and
+torch_geometric, and about 60 GiB of GPU memory, as the untimed jobs run side by side.
+"""
+from __future__ import annotations
+
+import json
+import multiprocessing
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(ROOT / "integrations/pytorch"), str(ROOT / "traces/samples/programs")]
+
+MIB = 1 << 20
+# Each allocator, and the policy that simulates it.
+ALLOCATORS = {"default": "caching", "expandable": "caching:expandable_segments:True",
+              "paged": "paged", "tlsf": "tlsf"}
+TRAINED = ("resnet50_train", "gpt2_varlen")
+CAPPED = "gnn_sampled"
+WARM_UP_STEPS, ROUNDS, STEPS_PER_ROUND = 60, 24, 8
+
+
+@dataclass
+class Outcome:
+    losses: list[float] = field(default_factory=list)
+    completed: bool = True
+    peak_requested: int = 0
+    peak_reserved: int = 0
+
+
+# ---- In a job's process. PyTorch is imported only once its environment is set. ----
+
+def start(allocator: str, deterministic: bool) -> None:
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = ALLOCATORS[allocator].partition(":")[2]
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    os.environ["OMP_NUM_THREADS"] = "1"
+    import allocsim_torch
+    import torch
+    if not ALLOCATORS[allocator].startswith("caching"):
+        allocsim_torch.install(allocator)
+    torch.use_deterministic_algorithms(deterministic)
+    # cuDNN's attention compiles a plan for each new length, which would hide the allocator.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    torch.manual_seed(0)
+    torch.cuda.synchronize()
+
+
+def counters() -> dict[str, int]:
+    import allocsim_torch
+    import torch
+    if own := allocsim_torch.memory_stats():
+        return own
+    stats = torch.cuda.memory_stats()
+    return {"peak_requested": stats["requested_bytes.all.peak"], "page_moves": 0,
+            "peak_reserved": stats["reserved_bytes.all.peak"]}
+
+
+def run_whole(workload: str, snapshot: Path | None = None, cap: int = 0) -> Outcome:
+    import torch
+    import workloads
+    outcome, update = Outcome(), workloads.update
+
+    def note_and_update(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+        update(optimizer, loss)
+        outcome.losses.append(loss.item())
+
+    setattr(workloads, "update", note_and_update)
+    random.seed(workload)
+    if cap:
+        torch.cuda.set_per_process_memory_fraction(cap / torch.cuda.mem_get_info()[1])
+    if snapshot:
+        torch.cuda.memory._record_memory_history(context=None)
+    try:
+        getattr(workloads, workload)(lambda: None)
+    except torch.OutOfMemoryError:
+        outcome.completed = False
+    if snapshot:
+        torch.cuda.memory._dump_snapshot(str(snapshot))
+    outcome.peak_requested = counters()["peak_requested"]
+    outcome.peak_reserved = counters()["peak_reserved"]
+    return outcome
+
+
+step: Callable[[], None]
+
+
+def warm_up(workload: str) -> None:
+    """Builds the workload's model and makes `step` one more step of it."""
+    global step
+    import torch
+    import workloads
+    if workload == "gpt2_varlen":
+        model, optimizer = workloads.gpt2(12)
+    else:
+        import torchvision
+        model = torchvision.models.resnet50().cuda()
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+
+    def one_step() -> None:
+        if workload == "gpt2_varlen":
+            workloads.lm_step(model, optimizer, workloads.tokens(50257, 4, random.randint(64, 560)))
+        else:
+            workloads.classify(model, optimizer, 64, 224)
+
+    step = one_step
+    random.seed(workload)
+    time_steps(WARM_UP_STEPS)
+
+
+def time_steps(count: int) -> float:
+    import torch
+    begin = time.perf_counter()
+    for _ in range(count):
+        step()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - begin) / count
+
+
+# ---- In the process that compares them. ----
+
+Jobs = dict[tuple[str, str], ProcessPoolExecutor]
+
+
+def spawn(workloads: tuple[str, ...], allocators: list[str], deterministic: bool) -> Jobs:
+    jobs = {(workload, allocator): ProcessPoolExecutor(1, multiprocessing.get_context("spawn"),
+                                                       start, (allocator, deterministic))
+            for workload in workloads for allocator in allocators}
+    for job in jobs.values():
+        job.submit(int)  # starts the process
+    return jobs
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_head(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def predict(allocsim: str, snapshot: Path, policy: str) -> int:
+    replay = [allocsim, "replay", "--json", str(snapshot), "-p", policy]
+    return json.loads(subprocess.check_output(replay))["peak_reserved"]
+
+
+def compare_memory(jobs: Jobs, allocsim: str, folder: Path) -> None:
+    runs = {(workload, allocator): job.submit(
+        run_whole, workload, folder / f"{workload}.pickle" if allocator == "default" else None)
+        for (workload, allocator), job in jobs.items()}
+    print_head("workload", "allocator", "losses", "peak reserved", "over requested", "predicted")
+    for (workload, allocator), run in runs.items():
+        outcome, reference = run.result(), runs[workload, "default"].result()
+        same = outcome.completed and outcome.losses == reference.losses
+        predicted = predict(allocsim, folder / f"{workload}.pickle", ALLOCATORS[allocator])
+        print_row(workload, allocator, f"{len(outcome.losses)}, {'same' if same else 'DIFFERENT'}",
+                  f"{outcome.peak_reserved // MIB} MiB",
+                  f"{outcome.peak_reserved / outcome.peak_requested:.3f}",
+                  f"{predicted // MIB} MiB ({predicted / outcome.peak_reserved - 1:+.1%})")
+
+
+def compare_under_cap(jobs: Jobs, uncapped: Outcome) -> None:
+    cap = uncapped.peak_requested * 103 // 100
+    runs = {key: job.submit(run_whole, CAPPED, cap=cap) for key, job in jobs.items()}
+    print_head("workload", "allocator", f"under a cap of {cap // MIB} MiB", "steps done")
+    for key, run in runs.items():
+        outcome = run.result()
+        print_row(*key, "completes" if outcome.completed else "out of memory", len(outcome.losses))
+
+
+def compare_speed(jobs: Jobs, workload: str) -> None:
+    """The allocators take turns, and each round's steps have the same shapes for all."""
+    times: dict[str, list[float]] = {allocator: [] for allocator in ALLOCATORS}
+    before = {name: jobs[workload, name].submit(counters).result() for name in ALLOCATORS}
+    for number in range(ROUNDS):
+        for name in random.Random(number).sample(list(ALLOCATORS), len(ALLOCATORS)):
+            times[name].append(jobs[workload, name].submit(time_steps, STEPS_PER_ROUND).result())
+    for name, own in times.items():
+        after = jobs[workload, name].submit(counters).result()
+        low, median, high = statistics.quantiles(a / b for a, b in zip(own, times["default"]))
+        print_row(workload, name, f"{statistics.mean(own) * 1000:.2f} ms",
+                  f"{median:.3f} ({low:.3f} to {high:.3f})",
+                  f"{after['peak_reserved'] / after['peak_requested']:.3f}",
+                  after["page_moves"] - before[name]["page_moves"])
+
+
+def main(allocsim: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    exact = spawn(TRAINED, list(ALLOCATORS), deterministic=True)
+    sizing = spawn((CAPPED,), ["default"], deterministic=False)
+    capped = spawn((CAPPED,), ["default", "expandable", "paged"], deterministic=False)
+    timed = spawn(TRAINED, list(ALLOCATORS), deterministic=False)
+    uncapped = sizing[CAPPED, "default"].submit(run_whole, CAPPED)
+    warming = [job.submit(warm_up, workload) for (workload, _), job in timed.items()]
+
+    compare_memory(exact, allocsim, folder)
+    compare_under_cap(capped, uncapped.result())
+    for job in [*exact.values(), *sizing.values(), *capped.values()]:
+        job.shutdown()
+    for future in warming:
+        future.result()
+    print_head("workload", "allocator", "mean step", "over default: median (quartiles)",
+               "reserved over requested", "page moves while timed")
+    for workload in TRAINED:
+        compare_speed(timed, workload)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(sys.argv[1], Path(sys.argv[2]))
