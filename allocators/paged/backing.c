@@ -1,9 +1,15 @@
 /* The physical memory behind a heap's homes: creating handles, and giving idle ones back. */
 #include "allocators/paged/state.h"
 
+/*
+ * A hole loses part of a handle at each end, and a mapping costs much the same whatever its size.
+ * So handles are a share of the peak, and a smaller one while the requests so far have paid for the
+ * mappings: `direct` spends about two mappings' time on each, and a tenth of that is allowed.
+ */
 enum {
-    /* The largest handle, as a share of the peak: every stitched hole may waste part of one. */
-    HANDLES_PER_PEAK = 128
+    FEWEST_HANDLES_PER_PEAK = 128,
+    MOST_HANDLES_PER_PEAK = 512,
+    REQUESTS_PER_MAPPING = 5
 };
 
 struct handle *handle_at(const struct heap *heap, uint64_t address)
@@ -99,24 +105,32 @@ static allocsim_status fill_gap(struct paged *paged, struct span *gap, uint64_t 
         tree_insert(&home->heap->handles, &handle->node, address + i * size, 0);
     }
     paged->reserved += size * count;
+    paged->mappings_made += count;
     *hole = span_vacate(paged,
                         span_carve(paged, gap, (struct stretch){address, address + size * count}),
                         SPAN_HOLE);
     return ALLOCSIM_OK;
 }
 
+static uint64_t largest_handle(const struct paged *paged, uint64_t growth)
+{
+    uint64_t peak = size_max(paged->peak_allocated, paged->allocated + growth);
+    uint64_t allowed = paged->requests / REQUESTS_PER_MAPPING;
+    uint64_t per_peak = FEWEST_HANDLES_PER_PEAK + allowed - size_min(allowed, paged->mappings_made);
+
+    return whole_pages(paged, peak / size_min(per_peak, MOST_HANDLES_PER_PEAK) + 1);
+}
+
 allocsim_status backing_grow(struct paged *paged, struct heap *heap, struct growth growth,
                              uint64_t spare, struct span **hole)
 {
-    uint64_t page = paged->device->page_size;
-    uint64_t peak = size_max(paged->peak_allocated, paged->allocated + growth.bytes);
-    uint64_t largest = whole_pages(paged, peak / HANDLES_PER_PEAK + 1);
+    uint64_t page = paged->device->page_size, largest = largest_handle(paged, growth.bytes);
 
     TRY(pool_reserve(&paged->span_nodes, 3));
     if (!growth.gap)
         TRY(add_home(paged, heap, growth.bytes, &growth.gap));
 
-    /* A call costs much the same for any size, so a small need takes a larger handle. */
+    /* A small need takes half a full handle, which saves calls for the next few. */
     uint64_t most = size_min(growth.bytes + spare / page * page, growth.gap->size);
     uint64_t bytes = size_max(growth.bytes, size_min(most, whole_pages(paged, largest / 2)));
 
@@ -170,6 +184,21 @@ allocsim_status backing_shrink(struct paged *paged, struct heap *heap, uint64_t 
         bytes -= size_min(bytes, shrink_hole(paged, hole, idle, bytes));
     }
     return ALLOCSIM_OK;
+}
+
+void backing_drop_empty_homes(struct paged *paged, struct heap *heap)
+{
+    for (struct home **link = &heap->homes, *home; (home = *link);) {
+        if (home->first->state == SPAN_GAP && !home->first->after) {
+            paged->device->ops->unreserve(paged->device, home->segment.id);
+            tree_remove(&heap->gaps, &home->first->node);
+            *link = home->next;
+            pool_give(&paged->span_nodes, home->first);
+            pool_give(&paged->home_nodes, home);
+        } else {
+            link = &home->next;
+        }
+    }
 }
 
 void backing_destroy(struct paged *paged, struct heap *heap)

@@ -71,7 +71,7 @@ static bool serves(const struct heap *heap, const struct allocsim_request *reque
     return heap && heap->stream == request->stream && heap->pool == request->pool;
 }
 
-/* Sets `latest_heap`. Heaps are ordered by age within a key, and keys that collide move up. */
+/* Sets `latest_heap`. A heap whose key is taken has the next free one. */
 static allocsim_status choose_heap(struct paged *paged, const struct allocsim_request *request)
 {
     uint64_t key = hash_word(hash_word(0, request->pool), request->stream);
@@ -148,6 +148,7 @@ static allocsim_status paged_trim(void *self)
         heap->taken = 0;
         if (!heap->pool)
             TRY(backing_shrink(paged, heap, UINT64_MAX));
+        backing_drop_empty_homes(paged, heap);
     }
     return ALLOCSIM_OK;
 }
@@ -164,10 +165,13 @@ static allocsim_status place_by_any_means(struct paged *paged, uint64_t size, ui
     if (status != ALLOCSIM_REFUSED)
         return status;
     TRY(paged_trim(paged));
-    paged->refusal = paged->allocated + size > paged->device->total
-                         ? "the blocks in use and this one exceed the device's memory"
-                         : "the device has no more pages, and every handle holds a block";
-    return paged_place(paged, heap, size, alignment, true, first);
+    status = paged_place(paged, heap, size, alignment, true, first);
+    if (status == ALLOCSIM_REFUSED)
+        paged->refusal = paged->allocated + size > paged->device->total
+                             ? "the blocks in use and this one exceed the device's memory"
+                             : "the device has no more pages, and what is idle shares a handle "
+                               "with a block or belongs to a private pool";
+    return status;
 }
 
 static allocsim_status paged_alloc(void *self, const struct allocsim_request *request,
@@ -185,6 +189,7 @@ static allocsim_status paged_alloc(void *self, const struct allocsim_request *re
         TRY(choose_heap(paged, request));
     take_back_awaited(paged, paged->latest_heap, false);
     TRY(place_by_any_means(paged, size, request->alignment, &first));
+    paged->requests++;
     paged->allocated += size;
     paged->peak_allocated = size_max(paged->peak_allocated, paged->allocated);
 

@@ -3,9 +3,7 @@
 
 enum {
     /* A search gives up after this many holes that hold no handle boundary where it needs one. */
-    MOST_MISSES = 32,
-    /* Stitching must save this fraction of the slack, or it is not worth its calls. */
-    LEAST_SAVING_DIVISOR = 4
+    MOST_MISSES = 32
 };
 
 /* A request on its way to being placed. */
@@ -151,8 +149,9 @@ static allocsim_status stitch(struct order *order, struct growth plain)
 {
     TRY(gather(order));
 
-    uint64_t growth = order->missing ? plan_growth(order).bytes : 0;
-    if (growth + (order->frugal ? 0 : order->slack / LEAST_SAVING_DIVISOR) >= plain.bytes)
+    /* A view maps the whole block, which a small saving does not repay. */
+    uint64_t least_saving = order->frugal ? 0 : size_min(order->slack, order->size) / 4;
+    if ((order->missing ? plan_growth(order).bytes : 0) + least_saving >= plain.bytes)
         drop_pieces(order);
     if (order->missing)
         TRY(finish_on_new_memory(order));

@@ -91,6 +91,7 @@ struct paged {
     struct pool span_nodes, handle_nodes, home_nodes, heap_nodes;
 
     uint64_t allocated, peak_allocated, reserved;
+    uint64_t requests, mappings_made;
     uint64_t stitched_blocks, views_made, bytes_reclaimed;
     const char *refusal;
 };
@@ -142,6 +143,7 @@ allocsim_status backing_grow(struct paged *paged, struct heap *heap, struct grow
                              uint64_t spare, struct span **hole);
 /* Gives idle handles back to the device until `bytes` have gone or none is left. */
 allocsim_status backing_shrink(struct paged *paged, struct heap *heap, uint64_t bytes);
+void backing_drop_empty_homes(struct paged *paged, struct heap *heap);
 void backing_destroy(struct paged *paged, struct heap *heap);
 
 /* views.c */

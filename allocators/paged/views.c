@@ -177,6 +177,7 @@ allocsim_status view_acquire(struct paged *paged, struct span *first)
     TRY(make(paged, first, &first->view));
     tree_insert(&heap->views, &first->view->by_content, key, 0);
     paged->views_made++;
+    paged->mappings_made += first->view->handle_count;
     return ALLOCSIM_OK;
 }
 
