@@ -29,7 +29,13 @@ swap(text, old, new) = sprintf("replace(%s, char(%d), char(%d))", text, old, new
 short(text, most) = sprintf("iif(length(%s) > %d, substr(%s, 1, %d) || char(8230) || substr(%s, -%d), %s)", \
     text, most, text, most / 3, text, most - most / 3 - 1, text)
 shown(text, most) = swap(swap(swap(swap(swap(short(text, most), 34, 8221), 39, 8217), 92, 8726), 9, 32), 10, 32)
-MARKED = "(label || iif(offline, ' (offline)', ''))"
+# The labels of a sweep differ in their values, so a long one loses the ends of its options' names.
+ITEMS = "(SELECT value AS item, iif(key, 0, instr(value, ':')) + 3 AS kept, \
+                 length(rtrim(value, replace(replace(value, '=', ''), ':', ''))) AS named \
+          FROM json_each('[' || replace(json_quote(label), ',', char(34, 44, 34)) || ']'))"
+BRIEF = "(SELECT group_concat(iif(named > kept + 2, \
+             substr(item, 1, kept) || char(8230) || substr(item, named), item)) FROM ".ITEMS.")"
+MARKED = "(iif(length(label) > 48, ".BRIEF.", label) || iif(offline, ' (offline)', ''))"
 LABEL = shown(MARKED, 48)
 
 TRACE = answer("SELECT hex(trace_hash) FROM traces WHERE ".sql_setting("TRACE") \
@@ -55,6 +61,7 @@ unit_step(bytes) = bytes < 1024 ? 0 : bytes >= 2.0**60 ? 6 : floor(log(bytes) / 
 unit_size(bytes) = 1024.0**unit_step(bytes)
 unit_name(bytes) = word("B KiB MiB GiB TiB PiB EiB", unit_step(bytes) + 1)
 spell_bytes(bytes) = sprintf("%.3g %s", bytes / unit_size(bytes), unit_name(bytes))
+event_format(events) = events < 2e6 ? "%.0f" : "%.1s%c"
 
 # `eval canvas(HEIGHT)` starts the picture.
 WIDTH = 900
@@ -64,7 +71,7 @@ canvas(height) = setting("FORMAT") eq "png" \
     : sprintf("set terminal svg noenhanced size %d,%d font 'sans-serif,13' background 'white'; \
                set xlabel offset 0, 0.7; set ylabel offset 0.7, 0", WIDTH, height)
 # The share of the width that the longest label takes.
-label_room(source) = (24 + 7.2 * number("SELECT max(length(".LABEL.")) FROM ".source)) / WIDTH
+label_room(source) = (20 + 7.8 * number("SELECT max(length(".LABEL.")) FROM ".source)) / WIDTH
 NOTHING = 'eval canvas(80); unset border; unset tics; unset grid; unset key; ' \
     .'set label "Nothing to show" at screen 0.5, 0.5 center; plot [0:1][0:1] -1; exit gnuplot'
 

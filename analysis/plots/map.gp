@@ -19,7 +19,8 @@ set yrange [0:top / unit]
 
 set label RUN_NAME at screen 0.525, 0.965 center
 set key at screen 0.525, 0.93 center top vertical maxrows 1
-set xlabel "event".(coverage == 1 ? "" : \
+is_whole = real(word(window, 2)) - real(word(window, 1)) >= number("SELECT max(event) FROM timeline WHERE ".OF_RUN)
+set xlabel (is_whole ? "event" : "event, around the peak").(coverage == 1 ? "" : \
     sprintf(" (only the largest blocks are drawn: %.0f%% of the bytes × events)", floor(100 * coverage)))
 set ylabel "address, without unused ranges (".unit_name(top).")"
 set format x "%.0f"

@@ -33,7 +33,7 @@ set bmargin at screen 0.12
 set ylabel "fragmentation"
 set yrange [0:1]
 set ytics 0.5
-set format x "%.0f"
+set format x event_format(events)
 set xlabel "event"
 plot rows("SELECT event, fragmentation FROM fragmentation WHERE ".OF_RUN) with lines linecolor rgb INK
 unset multiplot

@@ -20,7 +20,7 @@ front = rows("SELECT time, overhead FROM ".chosen." WHERE best ORDER BY time")
 has_front = number("SELECT sum(best) FROM ".chosen) > 0
 kind = answer("SELECT group_concat(DISTINCT iif(driver_time = 'measured', 'measured', 'modelled')) FROM ".chosen)
 
-eval canvas(460)
+eval canvas(count < 14 ? 460 : 560)
 set title "Memory against ".(driver ? "driver" : "policy")." time"
 set lmargin at screen 0.09
 set rmargin at screen (room = label_room(chosen), 0.92 - (room < 0.14 ? 0.14 : room))

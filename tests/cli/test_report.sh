@@ -67,6 +67,15 @@ test_a_script_runs_by_itself() {
     contains err 'no such trace'
 }
 
+test_long_labels_keep_what_tells_them_apart() {
+    small_trace
+    exits 0 allocsim replay a.trace --db a.db \
+        -p 'caching:expandable_segments:False,max_split_size_mb=64|128,roundup_power2_divisions=4'
+    DB=a.db exits 0 gnuplot -c "$ROOT/analysis/plots/overhead.gp"
+    contains out 'caching:exp…:False,max…=64,rou…=4'
+    contains out 'caching:exp…:False,max…=128,rou…=4'
+}
+
 test_what_is_missing_is_named() {
     small_trace
     exits 0 allocsim replay a.trace -p direct --db a.db
