@@ -85,7 +85,7 @@ const struct allocsim_policy direct_policy = {
     .name = "direct",
     .summary = "one device call for each request",
     .traits = ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS | ALLOCSIM_HONOURS_KINDS |
-              ALLOCSIM_HONOURS_DEDICATED | ALLOCSIM_TRIMS_ALL,
+              ALLOCSIM_HONOURS_DEDICATED | ALLOCSIM_TRIMS_ALL | ALLOCSIM_RECOVERS,
     .create = direct_create,
     .destroy = direct_destroy,
     .alloc = direct_alloc,

@@ -4,11 +4,11 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "analysis/embed.h"
+#include "base/folder.h"
 #include "base/output.h"
 #include "base/size.h"
 #include "sim/workers.h"
@@ -63,14 +63,7 @@ static allocsim_status make_folders(const char *folder, const char *part,
     char path[PATH_MAX];
 
     TRY(path_of(folder, part, "", "", path, error));
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST)
-            return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: cannot write: %s", folder,
-                        strerror(errno));
-        *slash = '/';
-    }
-    return ALLOCSIM_OK;
+    return folder_make(path, error);
 }
 
 static allocsim_status write_scripts(const struct plot_order *order, struct allocsim_error *error)

@@ -20,6 +20,15 @@ void flags_add(struct flags *flags, struct flag flag)
     flags->items[flags->count++] = flag;
 }
 
+struct flag *flags_find(struct flags *flags, const char *name)
+{
+    struct flag *flag = flags->items;
+
+    while (!text_is(text_of(flag->name), name))
+        flag++;
+    return flag;
+}
+
 void flags_add_json(struct flags *flags, bool *json)
 {
     FLAG(flags, .name = "json", .on = json,

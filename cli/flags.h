@@ -48,6 +48,8 @@ struct operands {
 
 #define FLAG(flags, ...) flags_add(flags, (struct flag){__VA_ARGS__})
 void flags_add(struct flags *flags, struct flag flag);
+/* The flag must be there. */
+struct flag *flags_find(struct flags *flags, const char *name);
 void flags_add_json(struct flags *flags, bool *json);
 
 /* Exits after --help, and on bad usage. Operands may stand anywhere; "--" ends the flags. */

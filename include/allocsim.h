@@ -185,6 +185,9 @@ enum allocsim_trait {
     ALLOCSIM_TRIMS_ALL = 1 << 4,
     /* Alignment applies to the offset, as in Vulkan, rather than to the address. */
     ALLOCSIM_ALIGNS_OFFSETS = 1 << 5,
+    /* With every block freed, then a synchronise and a trim, it grants what a new instance would.
+     */
+    ALLOCSIM_RECOVERS = 1 << 6,
 };
 
 enum allocsim_piece_state {

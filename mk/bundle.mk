@@ -18,7 +18,7 @@ bundle: all $(BUILD)/obj/bench/copy.o $(BUILD)/tests/test_drivers $(BUILD)/tests
 	@$(call bundle_link,$(BUILD)/obj/tests/test_drivers.o $(TEST_SUPPORT) -lcmocka,../../lib,tests/test_drivers)
 	@$(call bundle_link,$(BUILD)/obj/bench/copy.o,../lib,bench-copy)
 	@install -s $(BUILD)/tests/driver_program $(BUNDLE)/bin/tests
-	@install -s $(INSTALLED_HELPERS) $(BUNDLE)/lib/allocsim
+	@install -s $(filter %.so,$(INSTALLED_HELPERS)) $(BUNDLE)/lib/allocsim
 	@cp -r --parents $(sort $(INSTALLED_DATA) $(wildcard traces/samples/*) $(BUNDLED_SCRIPTS)) \
 	    $(BUNDLE)/share/allocsim
 	@scripts/finish-bundle $(BUNDLE)

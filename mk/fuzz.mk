@@ -2,13 +2,25 @@
 # `make fuzz TARGETS=options ENGINES=libfuzzer TIME=10` narrows any of the goals here.
 
 FUZZ := $(BUILD)/fuzz
-TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.c)))
+FUZZ_PROGRAMS := $(basename $(notdir $(wildcard fuzz/targets/*.c)))
+REGISTERED := $(shell sed -n 's/^extern const struct allocsim_policy \(.*\)_policy;/\1/p' \
+                          allocators/registry.h)
+# The target policy-NAME is the program "policy", set to that one.
+TARGETS ?= $(REGISTERED:%=policy-%) $(filter-out policy,$(FUZZ_PROGRAMS))
 ENGINES ?= libfuzzer afl
 TIME ?= 60
+program_of = $(firstword $(subst -, ,$(1)))
+
+# What `allocsim fuzz` builds from: the harness as it is, and the policies' sources.
+LIBRARY_SOURCES += $(call sources_in,fuzz/harness fuzz/models)
+HARNESS_PARTS := $(call objects_of,$(wildcard fuzz/programs/*.c) fuzz/targets/policy.c)
+INSTALLED_HELPERS += $(LIBRARY) $(HARNESS_PARTS)
+INSTALLED_DATA += fuzz/build fuzz/engine $(wildcard base/*.h) \
+                  $(shell find allocators -type f)
+all test-needs: $(HARNESS_PARTS)
 
 # Real devices are never fuzzed, and come from the plain library.
-FUZZED_SOURCES := $(filter-out sim/devices/cuda/% sim/devices/vulkan/%, \
-                    $(call sources_in,base traces allocators sim $(wildcard fuzz/harness fuzz/models)))
+FUZZED_SOURCES := $(filter-out analysis/% sim/devices/cuda/% sim/devices/vulkan/%,$(LIBRARY_SOURCES))
 
 define engine_rules
 $(FUZZ)/$(1)/obj/%.o: %.c | $(AFTER_DEPS)
@@ -20,21 +32,27 @@ $(FUZZ)/$(1)/instrumented.a: $(FUZZED_SOURCES:%.c=$(FUZZ)/$(1)/obj/%.o)
 	@rm -f $$@
 	@$(AR) rcsT $$@ $$^
 
-$(TARGETS:%=$(FUZZ)/$(1)/%): $(FUZZ)/$(1)/%: $(FUZZ)/$(1)/obj/fuzz/targets/%.o \
+$(FUZZ_PROGRAMS:%=$(FUZZ)/$(1)/%): $(FUZZ)/$(1)/%: $(FUZZ)/$(1)/obj/fuzz/targets/%.o \
         $(BUILD)/obj/fuzz/programs/entry.o $(FUZZ)/$(1)/instrumented.a $(LIBRARY)
 	@echo "  LINK $$@"
 	@fuzz/engine link $(1) -Wl,--start-group $$^ -Wl,--end-group $$(LIBRARIES) -o $$@
-
-$(TARGETS:%=fuzz-$(1)-%): fuzz-$(1)-%: $(FUZZ)/$(1)/% $(FUZZ)/libfuzzer/%
-	@fuzz/campaign fuzz $(FUZZ) $$* $(1) $(TIME)
 endef
 $(foreach engine,libfuzzer afl coverage,$(eval $(call engine_rules,$(engine))))
 
-.PHONY: fuzz fuzz-replay
+# $(call target_rules,TARGET,PROGRAM)
+define target_rules
+fuzz-libfuzzer-$(1) fuzz-afl-$(1): fuzz-%-$(1): $(FUZZ)/%/$(2) $(FUZZ)/libfuzzer/$(2)
+	@fuzz/campaign fuzz $(FUZZ) $(1) $$* $(TIME)
+fuzz-replay-$(1) fuzz-minimise-$(1): fuzz-%-$(1): $(FUZZ)/libfuzzer/$(2)
+	@fuzz/campaign $$* $(FUZZ) $(1)
+fuzz-profile-$(1): $(FUZZ)/coverage/$(2)
+	@fuzz/campaign profile $(FUZZ) $(1)
+endef
+$(foreach target,$(TARGETS),$(eval $(call target_rules,$(target),$(call program_of,$(target)))))
+
+.PHONY: fuzz fuzz-replay corpus
 fuzz: $(foreach engine,$(ENGINES),$(TARGETS:%=fuzz-$(engine)-%)) ## fuzz every target under both engines, for TIME seconds each
-
 fuzz-replay: $(TARGETS:%=fuzz-replay-%) ## run the committed corpus and past findings
-$(TARGETS:%=fuzz-replay-%): fuzz-replay-%: $(FUZZ)/libfuzzer/%
-	@fuzz/campaign replay $(FUZZ) $*
+corpus: $(TARGETS:%=fuzz-minimise-%) ## add what `make fuzz` has found to the committed corpus
 
--include $(shell find $(FUZZ) -name runs -prune -o -name inputs -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(FUZZ)/*/obj -name '*.d' 2>/dev/null)

@@ -348,7 +348,8 @@ const struct allocsim_policy caching_policy = {
     .name = "caching",
     .summary = "PyTorch's caching allocator",
     .options = caching_options,
-    .traits = ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS | ALLOCSIM_TRIMS_ALL,
+    .traits =
+        ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS | ALLOCSIM_TRIMS_ALL | ALLOCSIM_RECOVERS,
     .max_alignment = CACHING_GRANULE,
     .create = caching_create,
     .destroy = caching_destroy,

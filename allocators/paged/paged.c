@@ -241,7 +241,8 @@ const struct allocsim_policy paged_policy = {
     .name = "paged",
     .summary = "best fit that joins idle pages by mapping them again, for the least memory",
     .options = options,
-    .traits = ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS | ALLOCSIM_TRIMS_ALL,
+    .traits =
+        ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS | ALLOCSIM_TRIMS_ALL | ALLOCSIM_RECOVERS,
     .create = paged_create,
     .destroy = paged_destroy,
     .alloc = paged_alloc,

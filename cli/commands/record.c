@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/output.h"
 #include "base/own_files.h"
 #include "cli/child.h"
@@ -48,7 +49,7 @@ static allocsim_status check_output(const char *path, struct allocsim_error *err
 
 static allocsim_status prepare(struct session *session, struct allocsim_error *error)
 {
-    const char *temporary = getenv("TMPDIR"), *taken = getenv(INJECTION_VARIABLE);
+    const char *taken = getenv(INJECTION_VARIABLE);
     char path[PATH_MAX];
 
     TRY(check_output(session->out, error));
@@ -62,14 +63,7 @@ static allocsim_status prepare(struct session *session, struct allocsim_error *e
     if (setenv(INJECTION_VARIABLE, path, true))
         return system_failure(INJECTION_VARIABLE, error);
 
-    /* Absolute, since the command may change its folder. */
-    temporary = temporary && temporary[0] ? temporary : "/tmp";
-    if (!realpath(temporary, path))
-        return system_failure(temporary, error);
-    snprintf(session->folder, sizeof session->folder, "%.*s/allocsim-record-XXXXXX", PATH_MAX / 2,
-             path);
-    if (!mkdtemp(session->folder))
-        return system_failure(temporary, error);
+    TRY(folder_make_temporary(session->folder, error));
     return setenv(SPOOL_FOLDER_VARIABLE, session->folder, true) ? ALLOCSIM_NO_HOST_MEMORY
                                                                 : ALLOCSIM_OK;
 }

@@ -2,18 +2,32 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fuzz/harness/linked.h"
 #include "fuzz/targets/target.h"
+
+struct call {
+    struct choices input;
+    struct allocsim_error error;
+};
+
+static allocsim_status call_target(void *context)
+{
+    struct call *call = context;
+    struct choices input = call->input;
+
+    call->error.message[0] = '\0';
+    return fuzz_target(&input, &call->error);
+}
 
 ALLOCSIM_EXPORT int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    struct choices input = {bytes, size};
-    struct allocsim_error error = {""};
-    allocsim_status status = fuzz_target(&input, &error);
+    struct call call = {.input = {bytes, size}};
+    allocsim_status status = watch_heap(call_target, &call, &call.error);
 
     if (status != ALLOCSIM_OK) {
-        fprintf(stderr, "finding: %s\n", error_text(&error, status));
+        fprintf(stderr, "finding: %s\n", error_text(&call.error, status));
         abort();
     }
     return 0;

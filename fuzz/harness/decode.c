@@ -1,0 +1,432 @@
+/*
+ * An input is a header, then records of four bytes that each make one step or several.
+ *
+ * The header picks the options, the device, a unit that keeps the run's sizes comparable, and which
+ * features the run uses at all: a run without trims or private pools reaches states that one with
+ * them keeps destroying ("swarm testing", Groce et al., 2012). A free names its block by its place
+ * among the live ones, so no mutation makes a trace illegal.
+ *
+ * The committed corpus is in this encoding. After changing it, run `make fuzz corpus`.
+ */
+#include "fuzz/harness/decode.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/random.h"
+#include "sim/devices/profile.h"
+
+enum {
+    MOST_STEPS = 1200, /* before the ending; enough to fill a table of 1,024 */
+    MOST_LANDMARKS = 16,
+    MOST_REPEATED = 4,
+    RECENT_SIZES = 8
+};
+
+enum feature {
+    STREAMS = 1 << 0,
+    POOLS = 1 << 1,
+    KINDS = 1 << 2,
+    ALIGNMENTS = 1 << 3,
+    DEFERS = 1 << 4,
+    TRIMS = 1 << 5,
+    FAULTS = 1 << 6,
+    ODD_SIZES = 1 << 7 /* without it, every size is a multiple of the unit */
+};
+
+struct record {
+    uint8_t action, a, b, c;
+};
+
+struct held {
+    uint32_t alloc; /* its step */
+    bool deferred;
+};
+
+struct decoder {
+    struct scenario *scenario;
+    struct choices *input;
+    unsigned features;
+    size_t most_steps;
+    uint64_t unit;
+    uint64_t max_alignment;
+    uint64_t landmarks[MOST_LANDMARKS]; /* sizes at which something is likely to change */
+    size_t landmark_count;
+    uint64_t recent[RECENT_SIZES];
+    uint64_t live_bytes;
+    struct faults faults; /* for the next step */
+    struct record records[MOST_REPEATED];
+    size_t record_count;
+    size_t held_count;
+    struct held held[MOST_STEPS];
+};
+
+static void add_landmark(struct decoder *decoder, uint64_t size)
+{
+    if (size && decoder->landmark_count < MOST_LANDMARKS)
+        decoder->landmarks[decoder->landmark_count++] = size;
+}
+
+/* Half of all bytes keep the default, and give an empty text. */
+static struct text pick_value(const char *values, uint8_t byte)
+{
+    struct text rest = text_of(values), value = {"", 0};
+    size_t count = 1;
+
+    for (const char *bar = values; (bar = strchr(bar, '|')); bar++)
+        count++;
+    for (size_t skip = byte % 2 ? byte / 2U % count + 1 : 0; skip > 0; skip--)
+        text_take_until(&rest, '|', &value);
+    return value;
+}
+
+static void decode_option(struct decoder *decoder, const struct allocsim_option *option,
+                          uint64_t number)
+{
+    const char *values =
+        option->type == ALLOCSIM_OPTION_BOOLEAN && !option->values ? "False|True" : option->values;
+    struct text value = values ? pick_value(values, choose_byte(decoder->input)) : text_of("");
+    char *options = decoder->scenario->options;
+    size_t used = strlen(options), name_length = strlen(option->name);
+    struct allocsim_error ignored;
+
+    if (value.length && used + name_length + value.length + sizeof "=," <= POLICY_MAX_TEXT) {
+        char *end = stpcpy(stpcpy(options + used, option->name), "=");
+
+        memcpy(mempcpy(end, value.start, value.length), ",", sizeof ",");
+    }
+    if (option->type != ALLOCSIM_OPTION_SIZE && option->type != ALLOCSIM_OPTION_INTEGER)
+        return;
+    if (value.length && size_parse(value, &number, &ignored) != ALLOCSIM_OK)
+        return;
+    add_landmark(decoder, strstr(option->name, "_mb") ? number * MIB : number);
+}
+
+static void decode_device(struct decoder *decoder)
+{
+    static const uint64_t fence_delays[] = {0, 1, 3, 8};
+    struct device_config *device = &decoder->scenario->device;
+    uint8_t room = choose_byte(decoder->input), manner = choose_byte(decoder->input);
+
+    device->has_capacity = room % 2;
+    if (device->has_capacity)
+        device->capacity = (room / 2U + 1) * size_max(decoder->unit, default_profile.page_size);
+    device->fence_delay = fence_delays[manner % 4];
+    device->binds_buffers = manner / 4 % 4 == 1;
+    device->address_seed = manner / 16 > 11 ? manner / 16U - 11 : 0;
+    add_landmark(decoder, device->capacity);
+    add_landmark(decoder, default_profile.page_size);
+}
+
+static uint64_t power_of_two(unsigned bits)
+{
+    return UINT64_C(1) << bits % 64;
+}
+
+/* Lands on the size, or beside it. Sizes wrap freely here: any of them is a legal request. */
+static uint64_t beside(const struct decoder *decoder, uint64_t size, uint8_t how)
+{
+    uint64_t distance = how % 4 == 1 ? 1 : how % 4 == 2 ? decoder->unit : power_of_two(how / 8U);
+
+    if (how % 4 == 0 || !(decoder->features & ODD_SIZES))
+        return size;
+    return how & 4 ? size - distance : size + distance;
+}
+
+/* A landmark, or a power of two that is not far above the unit. */
+static uint64_t round_size(const struct decoder *decoder, uint8_t which)
+{
+    return which % 2 ? decoder->landmarks[which / 2U % decoder->landmark_count]
+                     : decoder->unit << which / 2 % 12;
+}
+
+static uint64_t rare_size(struct decoder *decoder, uint8_t a, uint8_t b)
+{
+    switch (a % 8) {
+    case 0:
+        return b % 4;
+    case 1:
+        return UINT64_MAX - b;
+    case 2:
+        return -power_of_two(b) + a / 8U % 3 - 1;
+    case 3:
+    case 4:
+        return power_of_two(b) + a / 8U % 3 - 1;
+    case 5:
+        return choose_integer(decoder->input, 8);
+    default:
+        return choose_integer(decoder->input, 4);
+    }
+}
+
+static uint64_t decode_size(struct decoder *decoder, unsigned form, uint8_t a, uint8_t b)
+{
+    uint64_t unit = decoder->unit, recent = decoder->recent[a % RECENT_SIZES];
+    uint64_t fraction = decoder->features & ODD_SIZES ? b * unit / 256 + b % 2 : 0;
+
+    switch (form) {
+    case 0:
+    case 1:
+        return (a % 8U + 1) * unit;
+    case 2:
+    case 3:
+        return beside(decoder, (a % 32U + 1) * unit, b);
+    case 4:
+    case 5:
+        return (a % 64U + 1) * unit - fraction;
+    case 6:
+    case 7:
+        return ((a % 16U + 16) * unit + fraction) >> a / 16;
+    case 8:
+        return (a % 16U + 1) * unit << b % 8;
+    case 9:
+    case 10:
+        return beside(decoder, round_size(decoder, a), b);
+    case 11:
+        return beside(decoder, recent, b);
+    case 12:
+        return beside(decoder, recent + decoder->recent[a / RECENT_SIZES % RECENT_SIZES], b);
+    case 13: /* what would fill an arena exactly */
+        return beside(decoder,
+                      round_size(decoder, a) - decoder->live_bytes % round_size(decoder, a), b);
+    case 14:
+        return beside(decoder, round_size(decoder, a) / (b % 4U + 2), b / 4);
+    default:
+        return rare_size(decoder, a, b);
+    }
+}
+
+static struct traits decode_traits(const struct decoder *decoder, uint8_t byte)
+{
+    static const uint8_t alignment_bits[16] = {0, 0, 0, 0, 1, 2, 3, 4, 6, 8, 9, 12, 16, 20, 22, 28};
+    struct traits traits = PLAIN_TRAITS;
+    unsigned features = decoder->features, rest = byte / 16U;
+
+    if (features & ALIGNMENTS)
+        traits.alignment =
+            size_min(power_of_two(alignment_bits[byte % 16]), decoder->max_alignment);
+    if (features & STREAMS)
+        traits.stream = rest % 4 == 3 ? rest / 4 : rest % 2;
+    if (features & POOLS)
+        traits.pool = rest > 11 ? 1 + rest % 3 / 2 : 0;
+    if (features & KINDS) {
+        traits.kind = rest % 5 == 4 ? 1 + rest / 12 : 0;
+        traits.dedicated = rest % 4 == 2;
+    }
+    return traits;
+}
+
+static allocsim_status add_step(struct decoder *decoder, struct step step)
+{
+    step.faults = decoder->faults;
+    decoder->faults = (struct faults){0};
+    return ARRAY_PUSH(&decoder->scenario->steps, step);
+}
+
+static allocsim_status add_mark(struct decoder *decoder, enum event_kind kind)
+{
+    return add_step(decoder, (struct step){.kind = kind});
+}
+
+static allocsim_status add_alloc(struct decoder *decoder, uint64_t size, struct traits traits)
+{
+    struct scenario *scenario = decoder->scenario;
+
+    decoder->recent[scenario->request_count % RECENT_SIZES] = size;
+    decoder->held[decoder->held_count++] = (struct held){(uint32_t)scenario->steps.count, false};
+    decoder->live_bytes += size;
+    return add_step(decoder, (struct step){.kind = EVENT_ALLOC,
+                                           .request = scenario->request_count++,
+                                           .size = size,
+                                           .traits = traits});
+}
+
+static allocsim_status add_free(struct decoder *decoder, size_t place, uint64_t other_stream)
+{
+    struct step step = decoder->scenario->steps.items[decoder->held[place].alloc];
+
+    step.kind = EVENT_FREE;
+    step.traits.stream ^= other_stream;
+    decoder->live_bytes -= step.size;
+    memmove(&decoder->held[place], &decoder->held[place + 1],
+            (--decoder->held_count - place) * sizeof(struct held));
+    return add_step(decoder, step);
+}
+
+/* Counts from the newest block or from the oldest, so that an edit far away changes little. */
+static allocsim_status let_go(struct decoder *decoder, struct record record)
+{
+    if (decoder->held_count == 0)
+        return ALLOCSIM_OK;
+
+    size_t place = record.a / 2U % decoder->held_count;
+    if (record.a % 2 == 0)
+        place = decoder->held_count - 1 - place;
+
+    struct held *held = &decoder->held[place];
+    if (decoder->features & DEFERS && record.b % 4 == 3 && !held->deferred) {
+        struct step step = decoder->scenario->steps.items[held->alloc];
+
+        step.kind = EVENT_DEFER;
+        held->deferred = true;
+        return add_step(decoder, step);
+    }
+    return add_free(decoder, place, decoder->features & STREAMS && record.c % 4 == 3);
+}
+
+/* Frees blocks at even intervals, which leaves many holes at a stroke. */
+static allocsim_status comb(struct decoder *decoder, size_t kept_between, size_t first)
+{
+    for (size_t place = first; place < decoder->held_count; place += kept_between)
+        TRY(add_free(decoder, place, 0));
+    return ALLOCSIM_OK;
+}
+
+static void plan_fault(struct faults *faults, struct record record)
+{
+    static const uint32_t patterns[] = {1, 1, 2, 3, 4, 5, 7, UINT32_MAX};
+
+    if (record.a % 8 == 7)
+        faults->host_alloc = record.b % 4 ? 1 : record.b / 4U % 8 + 1;
+    else
+        faults->refused_calls = record.a % 8 == 6 ? record.b : patterns[record.b % 8];
+}
+
+enum action {
+    FIRST_FREE = 128,
+    FIRST_COMB = 221,
+    FIRST_TRIM = 224,
+    FIRST_FAULT = 232,
+    FIRST_SYNC = 244,
+    FIRST_STEP = 246,
+    FIRST_BURST = 248,
+    FIRST_REPEAT = 253
+};
+
+static allocsim_status follow(struct decoder *decoder, struct record record)
+{
+    if (decoder->scenario->steps.count >= decoder->most_steps || record.action >= FIRST_BURST)
+        return ALLOCSIM_OK;
+    if (record.action < FIRST_FREE)
+        return add_alloc(decoder, decode_size(decoder, record.action % 16U, record.a, record.b),
+                         decode_traits(decoder, record.c));
+    if (record.action < FIRST_COMB)
+        return let_go(decoder, record);
+    if (record.action < FIRST_TRIM)
+        return comb(decoder, record.a % 4U, record.b % 3U);
+    if (record.action < FIRST_FAULT)
+        return decoder->features & TRIMS ? add_mark(decoder, EVENT_TRIM) : let_go(decoder, record);
+    if (record.action >= FIRST_SYNC)
+        return add_mark(decoder, record.action < FIRST_STEP ? EVENT_SYNC : EVENT_STEP);
+    if (decoder->features & FAULTS)
+        plan_fault(&decoder->faults, record);
+    return ALLOCSIM_OK;
+}
+
+/* Random records from a seed, so that even a short input reaches a worn heap. */
+static allocsim_status burst(struct decoder *decoder, struct record seed)
+{
+    struct random random = {(uint64_t)seed.b << 8 | seed.c};
+    struct choices *input = decoder->input, nothing = {0};
+    allocsim_status status = ALLOCSIM_OK;
+
+    decoder->input = &nothing;
+    for (unsigned left = seed.a % 32U + 4; left > 0 && status == ALLOCSIM_OK; left--) {
+        uint64_t bits = random_next(&random);
+
+        status = follow(decoder, (struct record){(uint8_t)bits, (uint8_t)(bits >> 8),
+                                                 (uint8_t)(bits >> 16), (uint8_t)(bits >> 24)});
+    }
+    decoder->input = input;
+    return status;
+}
+
+/* The latest records again, to fill tables and overflow counts. */
+static allocsim_status repeat(struct decoder *decoder, struct record how)
+{
+    size_t span = size_min(how.a % MOST_REPEATED + 1U, decoder->record_count);
+    size_t times = how.b % 16U + 1;
+
+    /* The longest stop short of the allowance, so that the records after them still count. */
+    if (span && how.c >= 160)
+        times = decoder->most_steps * (how.c % 8U + 1) / 9 / span;
+    for (; times > 0; times--)
+        for (size_t back = span; back > 0; back--)
+            TRY(follow(decoder, decoder->records[(decoder->record_count - back) % MOST_REPEATED]));
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status decode_records(struct decoder *decoder)
+{
+    struct choices *input = decoder->input;
+
+    while (input->left && decoder->scenario->steps.count < decoder->most_steps) {
+        struct record record;
+
+        record.action = choose_byte(input);
+        record.a = choose_byte(input);
+        record.b = choose_byte(input);
+        record.c = choose_byte(input);
+        if (record.action >= FIRST_REPEAT) {
+            TRY(repeat(decoder, record));
+        } else if (record.action >= FIRST_BURST) {
+            TRY(burst(decoder, record));
+        } else {
+            decoder->records[decoder->record_count++ % MOST_REPEATED] = record;
+            TRY(follow(decoder, record));
+        }
+    }
+    return ALLOCSIM_OK;
+}
+
+/* Frees everything and asks for a round size, to see that all came back. Or leaves it to destroy.
+ */
+static allocsim_status add_ending(struct decoder *decoder, uint8_t how, uint8_t size)
+{
+    decoder->faults = (struct faults){0};
+    if (how % 4 == 3)
+        return ALLOCSIM_OK;
+    while (decoder->held_count)
+        TRY(add_free(decoder, (how % 4 == 2 ? how / 4U : how % 4 * SIZE_MAX) % decoder->held_count,
+                     0));
+    TRY(add_mark(decoder, EVENT_SYNC));
+    TRY(add_mark(decoder, EVENT_TRIM));
+    return add_alloc(decoder, round_size(decoder, size ^ 1), PLAIN_TRAITS);
+}
+
+/*
+ * Long runs are slow, and an engine left to itself soon keeps nothing else, since they take loops
+ * more often. So the length follows from a hash, and few of any input's mutations are long.
+ */
+static size_t step_allowance(const struct choices *input)
+{
+    uint64_t lot = input->left ? hash_bytes(0, input->next, input->left) % 1024 : 1023;
+
+    return lot < 2 ? MOST_STEPS : lot < 32 ? MOST_STEPS / 4 : 64;
+}
+
+allocsim_status decode_scenario(struct choices *input, const struct policy *policy,
+                                struct scenario *scenario)
+{
+    static const uint8_t unit_bits[16] = {20, 8, 21, 12, 19, 4, 22, 16,
+                                          0,  9, 18, 20, 24, 6, 27, 33};
+    struct decoder decoder;
+
+    memset(&decoder, 0, offsetof(struct decoder, held));
+    decoder.scenario = scenario;
+    decoder.input = input;
+    decoder.most_steps = step_allowance(input);
+    decoder.max_alignment = policy->table.max_alignment ? policy->table.max_alignment : UINT64_MAX;
+    decoder.features = (uint8_t)~choose_byte(input);
+    decoder.unit = power_of_two(unit_bits[choose_byte(input) % 16]);
+    for (size_t i = 0; i < policy->options.count; i++)
+        decode_option(&decoder, &policy->options.declared[i], policy->options.values[i].integer);
+    decode_device(&decoder);
+
+    uint8_t ending = choose_byte(input), last_size = choose_byte(input), start = choose_byte(input);
+    if (decoder.features & FAULTS && start >= 240)
+        plan_fault(&scenario->faults, (struct record){.a = start % 2 * 7, .b = start / 2 % 8 * 4});
+    TRY(decode_records(&decoder));
+    return add_ending(&decoder, ending, last_size);
+}

@@ -1,0 +1,162 @@
+#include "fuzz/harness/judge.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "sim/workers.h"
+
+enum {
+    WATCH_MICROSECONDS = 2000
+};
+
+/* Shared with the worker. */
+struct record {
+    struct verdict verdict;
+    uint64_t slowest_step_ns;
+};
+
+struct hearing {
+    struct judge *judge;
+    const struct scenario *scenario;
+    struct verdict *verdict;
+    struct record *record; /* in the worker */
+    clockid_t cpu_clock;
+};
+
+static uint64_t cpu_ns(clockid_t clock)
+{
+    struct timespec time = {0};
+
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static bool main_thread_sleeps(void)
+{
+    char status[256] = "";
+    int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    bool was_read = file >= 0 && read(file, status, sizeof status - 1) > 0;
+    const char *name_end = was_read ? strrchr(status, ')') : NULL;
+
+    if (file >= 0)
+        close(file);
+    return name_end && strncmp(name_end, ") S", 3) == 0;
+}
+
+/*
+ * Counts the time that a step runs or sleeps, and not what it waits for a core. So patience can be
+ * a few milliseconds on a busy machine, which is what makes a hang quick to shrink.
+ */
+static void *watch(void *context)
+{
+    const struct hearing *hearing = context;
+    struct record *record = hearing->record;
+    uint64_t patience = hearing->judge->patience_ns, step = 0, spent = 0;
+    uint64_t cpu = cpu_ns(hearing->cpu_clock);
+
+    while (spent <= patience) {
+        uint64_t cpu_before = cpu;
+
+        usleep(WATCH_MICROSECONDS);
+        cpu = cpu_ns(hearing->cpu_clock);
+        if (record->verdict.steps_begun != step) {
+            step = record->verdict.steps_begun;
+            record->slowest_step_ns = size_max(record->slowest_step_ns, spent);
+            spent = 0;
+        } else {
+            spent += main_thread_sleeps() ? WATCH_MICROSECONDS * 1000 : cpu - cpu_before;
+        }
+    }
+    verdict_set(&record->verdict, "hang: no progress for %.3g seconds",
+                (double)patience / (double)NS_PER_SECOND);
+    _exit(0);
+}
+
+static allocsim_status silence(struct allocsim_error *error)
+{
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+    if (nowhere < 0 || dup2(nowhere, STDOUT_FILENO) < 0 || dup2(nowhere, STDERR_FILENO) < 0 ||
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0}) != 0)
+        return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "cannot silence a worker");
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status work(void *context, struct job *job)
+{
+    struct hearing *hearing = context;
+    const struct judge *judge = hearing->judge;
+    pthread_t watchdog;
+
+    hearing->record = job->result;
+    if (!judge->loud)
+        TRY(silence(&job->error));
+    if (judge->patience_ns && (pthread_getcpuclockid(pthread_self(), &hearing->cpu_clock) != 0 ||
+                               pthread_create(&watchdog, NULL, watch, hearing) != 0))
+        return FAIL(&job->error, ALLOCSIM_SYSTEM_ERROR, "cannot start a thread");
+
+    struct verdict *verdict = &hearing->record->verdict;
+    allocsim_status status = judge->run
+                                 ? judge->run(judge->subject, hearing->scenario, verdict)
+                                 : trial_run(judge->subject, hearing->scenario, NULL, verdict);
+    job->error = verdict->error;
+    fflush(stdout);
+    return status;
+}
+
+static void name_fatal_step(const struct scenario *scenario, struct verdict *verdict)
+{
+    uint64_t step = verdict->steps_begun;
+
+    if (step == 0 || step > scenario->steps.count)
+        error_context(&verdict->error, ALLOCSIM_BROKEN_RULE, step ? "at teardown" : "at the start");
+    else
+        error_context(&verdict->error, ALLOCSIM_BROKEN_RULE, "event %" PRIu64 " (%s)", step,
+                      event_kind_name(scenario->steps.items[step - 1].kind));
+}
+
+static allocsim_status done(void *context, const struct job *job, struct allocsim_error *error)
+{
+    const struct hearing *hearing = context;
+    const struct record *record = job->result;
+    struct verdict *verdict = hearing->verdict;
+    struct judge *judge = hearing->judge;
+
+    *verdict = record->verdict;
+    verdict->rule[sizeof verdict->rule - 1] = '\0';
+    verdict->error.message[sizeof verdict->error.message - 1] = '\0';
+    verdict->refusal_count = size_min(verdict->refusal_count, MOST_REFUSALS);
+    judge->slowest_step_ns = size_max(judge->slowest_step_ns, record->slowest_step_ns);
+    judge->trials++;
+    if (job->finished) {
+        if (job->status != ALLOCSIM_OK)
+            *error = job->error;
+        return job->status;
+    }
+    /* The watchdog and the sanitizers give their reason before they end the process. */
+    if (!verdict->rule[0])
+        verdict_set(verdict, "%s", job->error.message);
+    name_fatal_step(hearing->scenario, verdict);
+    return ALLOCSIM_OK;
+}
+
+allocsim_status judge_scenario(struct judge *judge, const struct scenario *scenario,
+                               struct verdict *verdict, struct allocsim_error *error)
+{
+    struct hearing hearing = {.judge = judge, .scenario = scenario, .verdict = verdict};
+    const struct workers one = {.job_count = 1,
+                                .parallel = 1,
+                                .result_size = sizeof(struct record),
+                                .context = &hearing,
+                                .work = work,
+                                .done = done};
+
+    return workers_run(&one, error);
+}

@@ -1,0 +1,22 @@
+/* A trial in a process of its own, so that a crash or a hang is a verdict like any other. */
+#ifndef FUZZ_HARNESS_JUDGE_H
+#define FUZZ_HARNESS_JUDGE_H
+
+#include "fuzz/harness/trial.h"
+
+struct judge {
+    const struct subject *subject;
+    uint64_t patience_ns; /* for one step; 0 waits for ever */
+    bool loud;            /* let the policy and the sanitizers print */
+    /* Stands in for trial_run, unless NULL. */
+    allocsim_status (*run)(const struct subject *subject, const struct scenario *scenario,
+                           struct verdict *verdict);
+
+    uint64_t slowest_step_ns; /* so far, among those that ended; to a few milliseconds */
+    uint64_t trials;
+};
+
+allocsim_status judge_scenario(struct judge *judge, const struct scenario *scenario,
+                               struct verdict *verdict, struct allocsim_error *error);
+
+#endif

@@ -1,0 +1,53 @@
+/* A run in a form that is easy to make up and to cut down: options, a device, and plain steps. */
+#ifndef FUZZ_HARNESS_SCENARIO_H
+#define FUZZ_HARNESS_SCENARIO_H
+
+#include "allocators/options.h"
+#include "sim/devices/device.h"
+#include "traces/trace.h"
+
+/*
+ * Failures belong to a step rather than to a call's number in the run, so that they stay put when
+ * earlier steps come and go.
+ */
+struct faults {
+    uint32_t refused_calls; /* bit n: the device refuses the step's call n, counting from 0 */
+    uint32_t host_alloc;    /* which of the step's host allocations fails, from 1; 0 for none */
+};
+
+struct step {
+    enum event_kind kind; /* alloc, defer, free, trim, step or sync */
+    uint32_t request;     /* below `request_count`; allocs have rising numbers */
+    uint64_t size;
+    struct traits traits; /* of a free, only the stream counts */
+    struct faults faults;
+};
+
+/* Start from a zeroed one. It borrows whatever `device` points to. */
+struct scenario {
+    char options[POLICY_MAX_TEXT];
+    struct device_config device;
+    struct faults faults; /* while the policy is created */
+    uint32_t request_count;
+    ARRAY(struct step) steps;
+};
+
+static inline bool step_has_request(const struct step *step)
+{
+    return step->kind <= EVENT_FREE;
+}
+
+/* Adds the events of a workload's trace. */
+allocsim_status scenario_add_trace(struct scenario *scenario, const struct trace *trace);
+/* Event n is step n. Free the trace even on failure. */
+allocsim_status scenario_make_trace(const struct scenario *scenario, struct trace *trace,
+                                    struct allocsim_error *error);
+
+/* Replaces `copy`, and reuses its memory. */
+allocsim_status scenario_copy(struct scenario *copy, const struct scenario *scenario);
+void scenario_free(struct scenario *scenario);
+
+/* Removes the option at this place in a list such as "a=1,b=2,". False if there is none. */
+bool options_drop(char *options, size_t place);
+
+#endif

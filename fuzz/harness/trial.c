@@ -1,0 +1,173 @@
+#include "fuzz/harness/trial.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "fuzz/harness/faults.h"
+#include "fuzz/harness/scrutiny.h"
+#include "fuzz/models/comparison.h"
+#include "sim/devices/open.h"
+#include "sim/guards.h"
+
+struct trial {
+    const struct subject *subject;
+    const struct scenario *scenario;
+    struct workload workload;
+    struct verdict *verdict;
+};
+
+void verdict_set(struct verdict *verdict, const char *format, ...)
+{
+    char *message = verdict->error.message;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof verdict->error.message, format, arguments);
+    va_end(arguments);
+    snprintf(verdict->rule, sizeof verdict->rule, "%.*s", (int)strcspn(message, ":"), message);
+}
+
+/* A run may end early, for want of memory or over its options, but must leave nothing behind. */
+static void check_early_end(const struct device *device, struct verdict *verdict)
+{
+    if (device->fault == ALLOCSIM_BROKEN_RULE)
+        verdict_set(verdict, "%s", device->fault_text.message);
+    else if (device->host_blocks.count || device->segments.count || device->totals.reserved)
+        verdict_set(verdict,
+                    "leak: after giving up, it kept %zu segments, %" PRIu64
+                    " bytes of the device and %zu host allocations",
+                    device->segments.count, device->totals.reserved, device->host_blocks.count);
+}
+
+static allocsim_status replay_once(const struct trial *trial, struct replay_config *config)
+{
+    struct verdict *verdict = trial->verdict;
+    struct replay replay;
+    allocsim_status status = replay_open(&replay, config, &verdict->error);
+
+    verdict->ran = status == ALLOCSIM_OK;
+    if (verdict->ran)
+        status = replay_run(&replay, SIZE_MAX, &verdict->error);
+    verdict->allocs = replay.totals.allocs;
+    verdict->failures = replay.totals.failures;
+    verdict->peak_requested = replay.totals.peak_requested;
+    verdict->peak_reserved = config->device->totals.peak_reserved;
+
+    bool created = replay.created;
+    status = replay_close(&replay, status, &verdict->error);
+    if (status == ALLOCSIM_BROKEN_RULE)
+        memcpy(verdict->rule, replay.broken_rule, sizeof verdict->rule);
+    else if (status != ALLOCSIM_OK && trial->subject->check)
+        check_early_end(config->device, verdict);
+    else if (verdict->failures && trial->subject->must_fit)
+        verdict_set(verdict, "must-fit: event %zu is refused", replay.totals.first_failure + 1);
+
+    bool bad_options = !created && status == ALLOCSIM_INVALID && !verdict->rule[0];
+    return bad_options || status == ALLOCSIM_SYSTEM_ERROR ? status : ALLOCSIM_OK;
+}
+
+static allocsim_status run_policy(const struct trial *trial, const struct policy *policy,
+                                  bool check, struct observer *observers)
+{
+    struct verdict *verdict = trial->verdict;
+    struct run_config run = {.workload = &trial->workload,
+                             .policy = policy,
+                             .device = trial->scenario->device,
+                             .check = check};
+    struct replay_config config = {
+        .workload = run.workload,
+        .policy = policy,
+        .observers = observers,
+        .stop_at_failure = trial->subject->stop_at_failure || trial->subject->must_fit,
+    };
+    struct fault_injector injector;
+    struct guards guards;
+
+    verdict->rule[0] = verdict->error.message[0] = '\0';
+    TRY(device_open(&run.device, &config.device, &verdict->error));
+    guards_prepend(&guards, &run, &config.observers);
+    fault_injector_init(&injector, trial->scenario, verdict);
+    injector.observer.next = config.observers;
+    config.observers = &injector.observer;
+
+    allocsim_status status = replay_once(trial, &config);
+    device_close(config.device);
+    return status;
+}
+
+/* The model goes first, and leaves its answers for the policy's to be compared with. */
+static allocsim_status run_model(const struct trial *trial, const struct policy *policy,
+                                 struct comparison *comparison, struct observer **observers)
+{
+    const struct allocsim_policy *table = model_of(&policy->table);
+
+    if (!table)
+        return ALLOCSIM_OK;
+
+    struct policy model = {.table = *table, .options = policy->options};
+    TRY(run_policy(trial, &model, false, comparison_record(comparison)));
+    if (trial->verdict->rule[0])
+        return error_context(&trial->verdict->error, ALLOCSIM_SYSTEM_ERROR, "the reference model");
+    observers_append(observers, comparison_replay(comparison));
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status run_with_options(const struct trial *trial, const char *options,
+                                        struct observer *watcher)
+{
+    const struct subject *subject = trial->subject;
+    struct policy policy = subject->policy;
+    struct comparison comparison = {0};
+    struct observer *observers = NULL;
+    struct scrutiny scrutiny;
+    allocsim_status status = ALLOCSIM_OK;
+
+    TRY(options_parse(&policy.options, text_of(options), &trial->verdict->error));
+    if (subject->pinned)
+        TRY(options_parse(&policy.options, text_of(subject->pinned), &trial->verdict->error));
+    if (subject->fuzzed) {
+        scrutiny_init(&scrutiny);
+        observers_append(&observers, &scrutiny.observer);
+        status = run_model(trial, &policy, &comparison, &observers);
+    }
+    if (watcher)
+        observers_append(&observers, watcher);
+    if (status == ALLOCSIM_OK)
+        status = run_policy(trial, &policy, subject->check, observers);
+    comparison_free(&comparison);
+    return status;
+}
+
+static bool drop_last_option(char *options)
+{
+    size_t count = 0;
+
+    for (struct text rest = text_of(options); rest.length; text_take_item(&rest))
+        count++;
+    return count && options_drop(options, count - 1);
+}
+
+allocsim_status trial_run(const struct subject *subject, const struct scenario *scenario,
+                          struct observer *watcher, struct verdict *verdict)
+{
+    struct trial trial = {.subject = subject, .scenario = scenario, .verdict = verdict};
+    char options[sizeof scenario->options];
+    struct trace trace;
+
+    memset(verdict, 0, offsetof(struct verdict, refused_calls));
+    memcpy(options, scenario->options, sizeof options);
+
+    allocsim_status status = scenario_make_trace(scenario, &trace, &verdict->error);
+    if (status == ALLOCSIM_OK)
+        status = workload_prepare(&trial.workload, &trace, &verdict->error);
+    if (status == ALLOCSIM_OK) {
+        do
+            status = run_with_options(&trial, options, watcher);
+        while (status == ALLOCSIM_INVALID && subject->fuzzed && drop_last_option(options));
+    }
+    workload_free(&trial.workload);
+    trace_free(&trace);
+    return status;
+}

@@ -1,0 +1,50 @@
+/* One scenario, run in this process, and what came of it. */
+#ifndef FUZZ_HARNESS_TRIAL_H
+#define FUZZ_HARNESS_TRIAL_H
+
+#include "fuzz/harness/scenario.h"
+#include "sim/replay.h"
+
+enum {
+    MOST_REFUSALS = 1024
+};
+
+/* A policy, and the standard that it is held to. */
+struct subject {
+    struct policy policy;
+    const char *pinned; /* options that override a scenario's, or NULL */
+    bool check;
+    /*
+     * What only fuzzing adds: the rules of scrutiny.h, a reference model where there is one, and
+     * dropping the last option of a mix that the policy turns down.
+     */
+    bool fuzzed;
+    bool must_fit;
+    bool stop_at_failure;
+};
+
+/* Plain data, kept up to date as the trial runs, so that it tells even of one that died. */
+struct verdict {
+    char rule[32]; /* empty if none was broken */
+    struct allocsim_error error;
+    volatile uint64_t steps_begun; /* the teardown counts as one more */
+    bool ran; /* false if the policy would not start, or would not plan this trace */
+    uint64_t allocs, failures, peak_requested, peak_reserved;
+
+    /* The scenario's faults as a command line gives them, and the steps that they fell in. */
+    uint64_t failed_host_alloc;
+    size_t refusal_count;
+    uint64_t refused_calls[MOST_REFUSALS];
+    struct refusal_place {
+        uint32_t steps_begun, call;
+    } refusal_places[MOST_REFUSALS];
+};
+
+/* A broken rule is a verdict, not an error. `watcher` is one more observer, or NULL. */
+allocsim_status trial_run(const struct subject *subject, const struct scenario *scenario,
+                          struct observer *watcher, struct verdict *verdict);
+
+/* Takes the rule's name from a message that starts with it. */
+PRINTF_LIKE(2) void verdict_set(struct verdict *verdict, const char *format, ...);
+
+#endif

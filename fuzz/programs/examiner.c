@@ -1,0 +1,96 @@
+/*
+ * Judges a dossier under the sanitizers, and writes it back. `allocsim fuzz` links this with the
+ * policy that it has compiled.
+ *
+ *     examiner judge|show|shrink DOSSIER
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "fuzz/harness/dossier.h"
+#include "fuzz/harness/linked.h"
+#include "fuzz/harness/shrink.h"
+
+#define SHRINKING_NS (50 * NS_PER_SECOND)
+
+ALLOCSIM_EXPORT void __sanitizer_report_error_summary(const char *summary);
+ALLOCSIM_EXPORT int __lsan_do_recoverable_leak_check(void);
+
+/* The trial that this worker runs. */
+static struct current {
+    const struct subject *subject;
+    const struct scenario *scenario;
+    struct verdict *verdict;
+} current;
+
+static bool loud;
+
+void __sanitizer_report_error_summary(const char *summary)
+{
+    const char *sanitizer = strstr(summary, "Sanitizer: ");
+    const char *finding = sanitizer ? strchr(sanitizer, ':') + 2 : summary;
+
+    /* Where there is no line of source, the summary goes on with an address in this program. */
+    const char *address = strstr(finding, " (");
+    if (current.verdict && !current.verdict->rule[0])
+        verdict_set(current.verdict, "sanitizer: %.*s",
+                    (int)(address ? (size_t)(address - finding) : strlen(finding)), finding);
+}
+
+/* A policy that broke a rule is not destroyed, which must not count as a leak. */
+static allocsim_status run_current(void *context)
+{
+    (void)context;
+    TRY(trial_run(current.subject, current.scenario, NULL, current.verdict));
+    return current.verdict->rule[0] ? ALLOCSIM_BROKEN_RULE : ALLOCSIM_OK;
+}
+
+static allocsim_status run_watched(const struct subject *subject, const struct scenario *scenario,
+                                   struct verdict *verdict)
+{
+    struct allocsim_error leak = {""};
+
+    current = (struct current){subject, scenario, verdict};
+
+    allocsim_status status = watch_heap(run_current, NULL, &leak);
+    if (leak.message[0]) {
+        verdict_set(verdict, "%s", leak.message);
+        if (loud)
+            __lsan_do_recoverable_leak_check();
+    }
+    return status == ALLOCSIM_BROKEN_RULE ? ALLOCSIM_OK : status;
+}
+
+static allocsim_status examine(struct dossier *dossier, const char *action, const char *path,
+                               struct allocsim_error *error)
+{
+    struct subject subject;
+
+    loud = strcmp(action, "show") == 0;
+    TRY(linked_subject(&subject, error));
+    TRY(dossier_load(dossier, path, error));
+
+    struct judge judge = {
+        .subject = &subject, .patience_ns = dossier->patience_ns, .loud = loud, .run = run_watched};
+    struct shrinking shrinking = {.judge = &judge,
+                                  .scenario = &dossier->scenario,
+                                  .verdict = &dossier->verdict,
+                                  .deadline_ns = clock_ns() + SHRINKING_NS};
+    TRY(judge_scenario(&judge, &dossier->scenario, &dossier->verdict, error));
+    if (dossier->verdict.rule[0] && strcmp(action, "shrink") == 0)
+        TRY(shrink(&shrinking, error));
+    return dossier_save(dossier, path, error);
+}
+
+int main(int argc, char **argv)
+{
+    static struct dossier dossier;
+    struct allocsim_error error = {"usage: examiner judge|show|shrink DOSSIER"};
+    allocsim_status status =
+        argc == 3 ? examine(&dossier, argv[1], argv[2], &error) : ALLOCSIM_INVALID;
+
+    if (status != ALLOCSIM_OK)
+        fprintf(stderr, "allocsim: %s\n", error_text(&error, status));
+    return status == ALLOCSIM_OK ? 0 : 2;
+}

@@ -1,0 +1,23 @@
+/* Any bytes as a run of one policy: a plug-in that is linked in, or the built-in that is named. */
+#include "fuzz/harness/decode.h"
+#include "fuzz/harness/linked.h"
+#include "fuzz/targets/target.h"
+
+allocsim_status fuzz_target(struct choices *input, struct allocsim_error *error)
+{
+    static struct subject subject;
+    static struct verdict verdict;
+    struct scenario scenario = {0};
+
+    if (!subject.policy.table.name)
+        TRY(linked_subject(&subject, error));
+
+    allocsim_status status = decode_scenario(input, &subject.policy, &scenario);
+    if (status == ALLOCSIM_OK)
+        status = trial_run(&subject, &scenario, NULL, &verdict);
+    scenario_free(&scenario);
+    if (status == ALLOCSIM_OK && !verdict.rule[0])
+        return ALLOCSIM_OK;
+    *error = verdict.error;
+    return status == ALLOCSIM_OK ? ALLOCSIM_BROKEN_RULE : status;
+}
