@@ -17,7 +17,15 @@
             (column)->items[(column)->count++] = 0;  \
     } while (0)
 
-static allocsim_status add_event(struct trace *trace, struct event event)
+allocsim_status trace_expect(struct trace *trace, size_t events, size_t requests)
+{
+    TRY(ARRAY_RESERVE(&trace->events, events));
+    TRY(ARRAY_RESERVE(&trace->times_ns, events));
+    TRY(ARRAY_RESERVE(&trace->requests, requests));
+    return ARRAY_RESERVE(&trace->addresses, requests);
+}
+
+static inline allocsim_status add_event(struct trace *trace, struct event event)
 {
     if (trace->events.count >= TRACE_MAX_EVENTS)
         return ALLOCSIM_NO_HOST_MEMORY;

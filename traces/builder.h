@@ -19,6 +19,10 @@ struct new_request {
     uint64_t address; /* 0 if not recorded */
 };
 
+/* Spares the copying of growth, for a reader that knows about how much, with times and addresses.
+ */
+allocsim_status trace_expect(struct trace *trace, size_t events, size_t requests);
+
 /* These three give the index of the request, for its defer and its free. */
 allocsim_status trace_add_alloc(struct trace *trace, const struct new_request *request,
                                 uint32_t *index);

@@ -7,18 +7,25 @@ enum {
     FOLDED_ENTRY = PICKLE_FIRST_FOLDED,
     FOLDED_FRAME,
     FOLDED_SITE,
-    FOLDED_POOL
+    FOLDED_POOL,
+    FOLDED_HISTORY /* consecutive entries: the first, and in the low bits their count */
 };
 
 enum {
     ORIGIN_MASK = (1 << 22) - 1,
-    MOST_KEYS = 256
+    HISTORY_BITS = 30,
+    MAX_ENTRIES = (1 << HISTORY_BITS) - 1
 };
+
+_Static_assert(WORD_line + 1 == (int)PICKLE_RECORD_KEYS,
+               "the keys of entries and frames come first");
+
+/* Origin number 0. */
+#define PLAIN_ORIGIN ((struct origin){0, POOL_UNKNOWN})
 
 static pickle_value find(struct pickle_items items, enum word key)
 {
-    /* A real dict has a dozen keys. The bound keeps a huge shared one from being searched often. */
-    for (size_t i = 0; i + 1 < items.count && i < 2 * (size_t)MOST_KEYS; i += 2)
+    for (size_t i = 0; i + 1 < size_min(items.count, 2 * PICKLE_KEYS_SEARCHED); i += 2)
         if (items.values[i] == pickle_make(PICKLE_STRING, key))
             return items.values[i + 1];
     return PICKLE_NONE;
@@ -35,19 +42,18 @@ bool document_get_unsigned(const struct document *document, pickle_value dict, e
     return pickle_unsigned(&document->pickle, document_get(document, dict, key), number);
 }
 
-/* Leaves `*value` alone unless the items are those of a frame. */
-static allocsim_status fold_frame(struct document *document, struct pickle_items items,
+/* Leaves `*value` alone unless the keys are those of a frame. */
+static allocsim_status fold_frame(struct document *document, const struct pickle_record *record,
                                   pickle_value *value)
 {
-    pickle_value function = find(items, WORD_name), file = find(items, WORD_filename);
-    uint64_t line;
+    pickle_value function = record->of[WORD_name], file = record->of[WORD_filename];
+    uint64_t line = 0;
     uint32_t number;
 
     if (pickle_type(function) != PICKLE_STRING || pickle_type(file) != PICKLE_STRING ||
-        find(items, WORD_line) == PICKLE_NONE)
+        record->of[WORD_line] == PICKLE_NONE)
         return ALLOCSIM_OK;
-    if (!pickle_unsigned(&document->pickle, find(items, WORD_line), &line))
-        line = 0;
+    pickle_unsigned(&document->pickle, record->of[WORD_line], &line);
 
     struct frame frame = {(uint32_t)pickle_payload(function), (uint32_t)pickle_payload(file),
                           (uint32_t)size_min(line, UINT32_MAX)};
@@ -66,8 +72,12 @@ static allocsim_status fold_site(struct document *document, struct pickle_items 
     for (size_t i = 0; i < items.count; i++) {
         pickle_value frame = items.values[i];
 
-        if (pickle_type(frame) == PICKLE_DICT)
-            TRY(fold_frame(document, pickle_items_of(&document->pickle, frame), &frame));
+        if (pickle_type(frame) == PICKLE_DICT) {
+            struct pickle_record record =
+                pickle_record_of(pickle_items_of(&document->pickle, frame));
+
+            TRY(fold_frame(document, &record, &frame));
+        }
         if (pickle_type(frame) == FOLDED_FRAME)
             document->stack.items[depth++] = (uint32_t)pickle_payload(frame);
     }
@@ -115,16 +125,13 @@ allocsim_status document_pool(struct document *document, pickle_value pair, uint
     return ALLOCSIM_OK;
 }
 
-static allocsim_status set_origin(struct document *document, struct entry *entry,
-                                  struct origin origin)
+static allocsim_status number_origin(struct document *document, struct origin origin)
 {
-    if (memcmp(interner_bytes(&document->origins, document->last_origin), &origin, sizeof origin) !=
-        0)
-        TRY(interner_add(&document->origins, &origin, sizeof origin, &document->last_origin));
-    if (document->last_origin > ORIGIN_MASK)
+    TRY(interner_add(&document->origins, &origin, sizeof origin, &document->last_origin_number));
+    document->last_origin = origin;
+    if (document->last_origin_number > ORIGIN_MASK)
         return FAIL(document->error, ALLOCSIM_INVALID, "more than the limit of %d streams",
                     ORIGIN_MASK);
-    entry->origin = document->last_origin & ORIGIN_MASK;
     return ALLOCSIM_OK;
 }
 
@@ -137,94 +144,123 @@ static unsigned read_number(const struct document *document, pickle_value value,
     return value == PICKLE_NONE ? 0 : HAS_BAD_NUMBER;
 }
 
-static allocsim_status fill_entry(struct document *document, struct entry *entry,
-                                  struct pickle_items items)
+static inline allocsim_status fill_entry(struct document *document, struct entry *entry,
+                                         const struct pickle_record *record)
 {
-    struct origin origin = *entry_origin(document, entry);
+    const pickle_value *of = record->of;
+    struct origin origin = entry->origin ? *entry_origin(document, entry) : PLAIN_ORIGIN;
+    unsigned action = of[WORD_action] ? document_word(of[WORD_action]) : entry->action;
     unsigned fields = entry->fields;
 
-    for (size_t i = 0; i + 1 < items.count; i += 2) {
-        pickle_value value = items.values[i + 1];
-
-        switch (document_word(items.values[i])) {
-        case WORD_action:
-            entry->action = document_word(value) & 0x7fU;
-            break;
-        case WORD_addr:
-        case WORD_device_free:
-            fields |= read_number(document, value, &entry->address, HAS_ADDRESS);
-            break;
-        case WORD_size:
-            fields |= read_number(document, value, &entry->size, HAS_SIZE);
-            break;
-        case WORD_stream:
-            fields |= read_number(document, value, &origin.stream, 0);
-            break;
-        case WORD_time_us:
-            read_number(document, value, &entry->time_us, 0);
-            break;
-        case WORD_frames:
-            TRY(document_site(document, value, &entry->site));
-            break;
-        case WORD_pool_id:
-            TRY(document_pool(document, value, &origin.pool));
-            break;
-        default:
-            break;
-        }
-    }
+    fields |= read_number(document, of[WORD_addr] ? of[WORD_addr] : of[WORD_device_free],
+                          &entry->address, HAS_ADDRESS);
+    fields |= read_number(document, of[WORD_size], &entry->size, HAS_SIZE);
+    fields |= read_number(document, of[WORD_stream], &origin.stream, 0);
+    read_number(document, of[WORD_time_us], &entry->time_us, 0);
+    if (pickle_type(of[WORD_frames]) == FOLDED_SITE)
+        entry->site = (uint32_t)pickle_payload(of[WORD_frames]);
+    else if (of[WORD_frames])
+        TRY(document_site(document, of[WORD_frames], &entry->site));
+    if (of[WORD_pool_id])
+        TRY(document_pool(document, of[WORD_pool_id], &origin.pool));
+    if (origin.stream != document->last_origin.stream || origin.pool != document->last_origin.pool)
+        TRY(number_origin(document, origin));
+    entry->origin = document->last_origin_number & ORIGIN_MASK;
+    entry->action = action & 0x7fU;
     entry->fields = fields & 7U;
-    return set_origin(document, entry, origin);
+    return ALLOCSIM_OK;
 }
 
-static allocsim_status fold_entry(struct document *document, struct pickle_items items,
-                                  pickle_value *value)
+static inline allocsim_status add_entry(struct document *document, struct entry entry)
 {
-    TRY(ARRAY_PUSH(&document->entries, (struct entry){0}));
-    *value = pickle_make(FOLDED_ENTRY, document->entries.count - 1);
-    return fill_entry(document, &document->entries.items[document->entries.count - 1], items);
+    if (document->entries.count == MAX_ENTRIES)
+        return FAIL(document->error, ALLOCSIM_INVALID, "more than the limit of %d history entries",
+                    MAX_ENTRIES);
+    return ARRAY_PUSH(&document->entries, entry);
 }
 
-static allocsim_status fold_dict(void *context, pickle_value *target, struct pickle_items items,
-                                 bool *taken)
+static allocsim_status fold_dict(void *context, pickle_value *target,
+                                 const struct pickle_record *record, bool *taken)
 {
     struct document *document = context;
+    bool is_new = pickle_type(*target) == PICKLE_EMPTY_DICT;
 
+    if (is_new && record->of[WORD_action] != PICKLE_NONE) {
+        *target = pickle_make(FOLDED_ENTRY, document->entries.count);
+        TRY(add_entry(document, (struct entry){0}));
+    }
     if (pickle_type(*target) == FOLDED_ENTRY)
-        TRY(fill_entry(document, &document->entries.items[pickle_payload(*target)], items));
-    else if (pickle_is_dict(*target) && find(items, WORD_action) != PICKLE_NONE)
-        TRY(fold_entry(document, items, target));
-    else if (pickle_is_dict(*target))
-        TRY(fold_frame(document, items, target));
+        TRY(fill_entry(document, &document->entries.items[pickle_payload(*target)], record));
+    else if (is_new)
+        TRY(fold_frame(document, record, target));
     *taken = pickle_type(*target) == FOLDED_ENTRY || pickle_type(*target) == FOLDED_FRAME;
     return ALLOCSIM_OK;
 }
 
-/* A list that goes on after its first batch becomes an ordinary one again. */
-static allocsim_status unfold_list(struct document *document, pickle_value *target)
+struct run {
+    size_t first, count;
+};
+
+/* Empty for anything but a folded history. */
+static struct run run_of(pickle_value list)
 {
-    pickle_value folded = *target;
-    uint32_t number = (uint32_t)pickle_payload(folded);
+    uint64_t payload = pickle_type(list) == FOLDED_HISTORY ? pickle_payload(list) : 0;
 
-    if (pickle_type(folded) != FOLDED_POOL && pickle_type(folded) != FOLDED_SITE)
+    return (struct run){payload >> HISTORY_BITS, payload & MAX_ENTRIES};
+}
+
+/* Entries are numbered as they come, so the list of them need not be kept. */
+static bool extend_history(pickle_value *list, struct pickle_items items)
+{
+    struct run run = run_of(*list);
+
+    if (pickle_type(*list) == PICKLE_EMPTY_LIST)
+        run.first = pickle_payload(items.values[0]);
+    else if (pickle_type(*list) != FOLDED_HISTORY)
+        return false;
+    for (size_t i = 0; i < items.count; i++)
+        if (items.values[i] != pickle_make(FOLDED_ENTRY, run.first + run.count++))
+            return false;
+    *list = pickle_make(FOLDED_HISTORY, run.first << HISTORY_BITS | run.count);
+    return true;
+}
+
+static allocsim_status append(struct document *document, pickle_value *list, pickle_value item)
+{
+    /* Otherwise a few bytes could name one long list again and again, and each get a copy. */
+    if (++document->unfolded_items > source_position(document->source))
+        return FAIL(document->error, ALLOCSIM_INVALID,
+                    "the pickle is damaged: it keeps adding to lists that it had finished");
+    return pickle_extend(&document->pickle, list, (struct pickle_items){&item, 1});
+}
+
+/* A list that goes on in another way than it began becomes an ordinary one again. */
+static allocsim_status unfold_list(struct document *document, pickle_value *list)
+{
+    unsigned type = pickle_type(*list);
+    uint32_t number = (uint32_t)pickle_payload(*list);
+    struct stack stack = sites_stack(document->sites, type == FOLDED_SITE ? number : SITE_NONE);
+    struct run run = run_of(*list);
+
+    if (type != FOLDED_POOL && type != FOLDED_SITE && type != FOLDED_HISTORY)
         return ALLOCSIM_OK;
-    *target = pickle_make(PICKLE_EMPTY_LIST, 0);
-    if (pickle_type(folded) == FOLDED_POOL)
-        return pickle_extend(&document->pickle, target,
+    *list = pickle_make(PICKLE_EMPTY_LIST, 0);
+    if (type == FOLDED_POOL)
+        return pickle_extend(&document->pickle, list,
                              (struct pickle_items){interner_bytes(&document->pools, number), 2});
-
-    struct stack stack = sites_stack(document->sites, number);
-    for (size_t i = 0; i < stack.depth; i++) {
-        pickle_value frame = pickle_make(FOLDED_FRAME, stack.frames[i]);
-
-        TRY(pickle_extend(&document->pickle, target, (struct pickle_items){&frame, 1}));
-    }
+    for (size_t i = 0; i < stack.depth; i++)
+        TRY(append(document, list, pickle_make(FOLDED_FRAME, stack.frames[i])));
+    for (size_t i = 0; i < run.count; i++)
+        TRY(append(document, list, pickle_make(FOLDED_ENTRY, run.first + i)));
     return ALLOCSIM_OK;
 }
 
 static allocsim_status fold_list(void *context, pickle_value *target, struct pickle_items items,
                                  bool *taken)
 {
+    *taken = extend_history(target, items);
+    if (*taken)
+        return ALLOCSIM_OK;
     if (!pickle_is_list(*target))
         return unfold_list(context, target);
     if (pickle_type(items.values[0]) == FOLDED_FRAME)
@@ -235,25 +271,39 @@ static allocsim_status fold_list(void *context, pickle_value *target, struct pic
     return ALLOCSIM_OK;
 }
 
-allocsim_status document_resolve_history(struct document *document, pickle_value list)
+bool document_measure_history(const struct document *document, pickle_value list, uint64_t *count)
 {
-    struct pickle_container *containers = document->pickle.containers.items;
+    *count = run_of(list).count + pickle_items_of(&document->pickle, list).count;
+    return pickle_is_list(list) || pickle_type(list) == FOLDED_HISTORY;
+}
 
-    for (size_t i = 0; i < pickle_items_of(&document->pickle, list).count; i++) {
-        pickle_value *item = &containers[pickle_payload(list)].items.items[i];
+/* A writer that sets one key at a time leaves ordinary dicts. */
+static allocsim_status gather_entry(struct document *document, pickle_value item, size_t place)
+{
+    if (pickle_type(item) == FOLDED_ENTRY)
+        return add_entry(document, document->entries.items[pickle_payload(item)]);
 
-        /* A writer that sets one key at a time leaves ordinary dicts. */
-        if (document_get(document, *item, WORD_action) != PICKLE_NONE) {
-            pickle_value *folded = &containers[pickle_payload(*item)].folded;
+    pickle_value entry = pickle_make(PICKLE_EMPTY_DICT, 0);
+    struct pickle_record record = pickle_record_of(pickle_items_of(&document->pickle, item));
+    bool taken;
+    if (pickle_is_dict(item))
+        TRY(fold_dict(document, &entry, &record, &taken));
+    if (pickle_type(entry) != FOLDED_ENTRY)
+        return FAIL(document->error, ALLOCSIM_INVALID,
+                    "history entry %zu is not a dict with an action", place);
+    return ALLOCSIM_OK;
+}
 
-            if (*folded == PICKLE_NONE)
-                TRY(fold_entry(document, pickle_items_of(&document->pickle, *item), folded));
-            *item = *folded;
-        }
-        if (pickle_type(*item) != FOLDED_ENTRY)
-            return FAIL(document->error, ALLOCSIM_INVALID,
-                        "history entry %zu is not a dict with an action", i);
-    }
+allocsim_status document_history(struct document *document, pickle_value list,
+                                 struct entries *history)
+{
+    struct pickle_items items = pickle_items_of(&document->pickle, list);
+    struct run run =
+        items.count ? (struct run){document->entries.count, items.count} : run_of(list);
+
+    for (size_t i = 0; i < items.count; i++)
+        TRY(gather_entry(document, items.values[i], i));
+    *history = (struct entries){run.count ? &document->entries.items[run.first] : NULL, run.count};
     return ALLOCSIM_OK;
 }
 
@@ -264,7 +314,6 @@ allocsim_status document_load(struct document *document, struct source *source, 
     static const char *const words[] = {SNAPSHOT_WORDS(SPELL_WORD)};
 #undef SPELL_WORD
     const pickle_value zeros[] = {pickle_make(PICKLE_INTEGER, 0), pickle_make(PICKLE_INTEGER, 0)};
-    const struct origin plain = {0, POOL_UNKNOWN};
     uint32_t number;
 
     *document = (struct document){
@@ -272,13 +321,14 @@ allocsim_status document_load(struct document *document, struct source *source, 
                    .context = document,
                    .fold_dict = fold_dict,
                    .fold_list = fold_list},
+        .source = source,
         .sites = sites,
         .error = error,
     };
     for (size_t i = 0; i < COUNT_OF(words); i++)
         TRY(interner_add(&sites->strings, words[i], strlen(words[i]), &number));
     TRY(interner_add(&document->pools, zeros, sizeof zeros, &number));
-    TRY(interner_add(&document->origins, &plain, sizeof plain, &number));
+    TRY(number_origin(document, PLAIN_ORIGIN));
     return pickle_load(&document->pickle, source, &document->root, error);
 }
 

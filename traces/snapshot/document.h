@@ -6,18 +6,19 @@
 #include "traces/snapshot/pickle.h"
 
 /* The strings that matter. They are interned first, so each one's number is its place here. */
+/* clang-format off */
 #define SNAPSHOT_WORDS(X)                                                                         \
-    X(action)                                                                                     \
-    X(addr)                                                                                       \
-    X(size) X(stream) X(time_us) X(frames) X(device_free) X(pool_id) X(name) X(filename) X(line)  \
-        X(alloc) X(free_requested) X(free_completed) X(segment_alloc) X(segment_free)             \
-            X(segment_map) X(segment_unmap) X(oom) X(segments) X(device_traces)                   \
-                X(allocator_settings) X(device) X(address) X(total_size) X(segment_type) X(small) \
-                    X(segment_pool_id) X(is_expandable) X(blocks) X(requested_size) X(state)      \
-                        X(inactive) X(active_allocated) X(history) X(real_size)                   \
-                            X(PYTORCH_CUDA_ALLOC_CONF) X(max_split_size)                          \
-                                X(garbage_collection_threshold) X(expandable_segments)            \
-                                    X(roundup_power2_divisions)
+    X(action) X(addr) X(size) X(stream) X(time_us) X(frames) X(device_free) X(pool_id)            \
+    X(name) X(filename) X(line)                                                                   \
+    X(alloc) X(free_requested) X(free_completed) X(segment_alloc) X(segment_free) X(segment_map)  \
+    X(segment_unmap) X(oom)                                                                       \
+    X(segments) X(device_traces) X(allocator_settings)                                            \
+    X(device) X(address) X(total_size) X(segment_type) X(small) X(segment_pool_id)                \
+    X(is_expandable) X(blocks)                                                                    \
+    X(requested_size) X(state) X(inactive) X(active_allocated) X(history) X(real_size)            \
+    X(PYTORCH_CUDA_ALLOC_CONF) X(max_split_size) X(garbage_collection_threshold)                  \
+    X(expandable_segments) X(roundup_power2_divisions)
+/* clang-format on */
 
 #define DECLARE_WORD(word) WORD_##word,
 enum word {
@@ -51,10 +52,13 @@ struct entry {
 struct document {
     struct pickle pickle;
     pickle_value root;
+    const struct source *source;
     struct sites *sites;
     ARRAY(struct entry) entries;
     struct interner origins, pools;
-    uint32_t last_origin;
+    struct origin last_origin;
+    uint32_t last_origin_number;
+    uint64_t unfolded_items;
     ARRAY(uint32_t) stack;
     struct allocsim_error *error;
 };
@@ -82,12 +86,16 @@ pickle_value document_get(const struct document *document, pickle_value dict, en
 bool document_get_unsigned(const struct document *document, pickle_value dict, enum word key,
                            uint64_t *number);
 
-/* Turns the items of one device's history into entry numbers, in place. */
-allocsim_status document_resolve_history(struct document *document, pickle_value list);
-static inline const struct entry *document_entry(const struct document *document, pickle_value item)
-{
-    return &document->entries.items[pickle_payload(item)];
-}
+struct entries {
+    const struct entry *items;
+    size_t count;
+};
+
+/* False if `list` is no list. */
+bool document_measure_history(const struct document *document, pickle_value list, uint64_t *count);
+/* One device's entries, valid until the next call. None for anything but a list. */
+allocsim_status document_history(struct document *document, pickle_value list,
+                                 struct entries *history);
 
 /* SITE_NONE for anything but a list of frames. */
 allocsim_status document_site(struct document *document, pickle_value frames, uint32_t *site);

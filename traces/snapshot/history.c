@@ -10,7 +10,7 @@
 struct history {
     struct document *document;
     struct trace *trace;
-    struct pickle_items items;
+    struct entries entries;
     size_t at;
 
     struct map held;        /* from an address to the request there */
@@ -18,13 +18,9 @@ struct history {
     struct map latest_pool; /* of each stream */
     size_t *born_at;        /* for each final segment: 1 + the entry that made it, or 0 */
     uint64_t next_id;
-    bool has_private_pools, has_unmaps, has_requested_frees, has_completed_frees;
+    size_t count_of[WORD_OTHER + 1]; /* entries, by action */
+    bool has_private_pools;
 };
-
-static const struct entry *entry_at(const struct history *history, size_t at)
-{
-    return document_entry(history->document, history->items.values[at]);
-}
 
 /* How many final segments start at or below the address. */
 static size_t segments_up_to(const struct trace *trace, uint64_t address)
@@ -48,12 +44,10 @@ static void survey(struct history *history)
 
     for (size_t i = 0; i < trace->final_segments.count; i++)
         history->has_private_pools |= trace->final_segments.items[i].pool != 0;
-    for (size_t at = 0; at < history->items.count; at++) {
-        const struct entry *entry = entry_at(history, at);
+    for (size_t at = 0; at < history->entries.count; at++) {
+        const struct entry *entry = &history->entries.items[at];
 
-        history->has_unmaps |= entry->action == WORD_segment_unmap;
-        history->has_requested_frees |= entry->action == WORD_free_requested;
-        history->has_completed_frees |= entry->action == WORD_free_completed;
+        history->count_of[entry->action]++;
         if (entry->action == WORD_segment_alloc) {
             size_t count = segments_up_to(trace, entry->address);
 
@@ -76,7 +70,8 @@ static uint64_t infer_pool(const struct history *history, uint64_t address, uint
     if (count && address - segments[count - 1].address < segments[count - 1].size)
         return history->born_at[count - 1] <= at ? segments[count - 1].pool : 0;
     /* A page that was unmapped since belongs with the nearest range below it. */
-    for (size_t i = count; history->has_unmaps && i > 0 && count - i < FARTHEST_RANGE; i--)
+    for (size_t i = count;
+         history->count_of[WORD_segment_unmap] && i > 0 && count - i < FARTHEST_RANGE; i--)
         if (segments[i - 1].stream == stream)
             return segments[i - 1].expandable ? segments[i - 1].pool : 0;
     return 0;
@@ -146,7 +141,7 @@ static allocsim_status add_start_block(struct history *history, const struct new
 static bool completes_at_once(const struct history *history, const struct entry *entry)
 {
     const struct entry *next =
-        history->at + 1 < history->items.count ? entry_at(history, history->at + 1) : NULL;
+        history->at + 1 < history->entries.count ? &history->entries.items[history->at + 1] : NULL;
 
     return next && next->action == WORD_free_completed && next->address == entry->address;
 }
@@ -160,15 +155,15 @@ static allocsim_status add_free(struct history *history, const struct entry *ent
         struct new_request request = request_of(history, entry, 0);
 
         request.site = SITE_NONE; /* the frames are those of the free */
-        TRY(add_start_block(history, &request, !requested && history->has_requested_frees, 0,
-                            &held));
+        TRY(add_start_block(history, &request, !requested && history->count_of[WORD_free_requested],
+                            0, &held));
     }
     if (requested && held & HELD_DEFERRED)
         return FAIL(history->document->error, ALLOCSIM_INVALID,
                     "address %#" PRIx64 " is freed twice", entry->address);
     if (requested && completes_at_once(history, entry)) {
         history->at++;
-    } else if (requested && history->has_completed_frees) {
+    } else if (requested && history->count_of[WORD_free_completed]) {
         TRY(map_put(&history->held, entry->address, held | HELD_DEFERRED));
         return trace_add_defer(history->trace, (uint32_t)held);
     }
@@ -234,8 +229,10 @@ static allocsim_status add_all(struct history *history, const struct final_block
     struct trace *trace = history->trace;
 
     survey(history);
-    for (; history->at < history->items.count; history->at++) {
-        allocsim_status status = add_entry(history, entry_at(history, history->at));
+    TRY(trace_expect(trace, history->entries.count + 2 * blocks->list.count,
+                     history->count_of[WORD_alloc] + blocks->list.count));
+    for (; history->at < history->entries.count; history->at++) {
+        allocsim_status status = add_entry(history, &history->entries.items[history->at]);
 
         if (status != ALLOCSIM_OK)
             return error_context(history->document->error, status, "history entry %zu",
@@ -254,12 +251,14 @@ static allocsim_status add_all(struct history *history, const struct final_block
 allocsim_status snapshot_read_history(struct document *document, pickle_value list,
                                       const struct final_blocks *blocks, struct trace *trace)
 {
-    TRY(document_resolve_history(document, list));
+    struct entries entries;
+
+    TRY(document_history(document, list, &entries));
 
     struct history history = {
         .document = document,
         .trace = trace,
-        .items = pickle_items_of(&document->pickle, list),
+        .entries = entries,
         .born_at = calloc(trace->final_segments.count + 1, sizeof *history.born_at),
     };
     allocsim_status status = history.born_at ? add_all(&history, blocks) : ALLOCSIM_NO_HOST_MEMORY;

@@ -1,61 +1,13 @@
 /* The pickle machine: a stack, marks into it, and a memo. */
-#include "traces/snapshot/pickle.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_STACK = 1 << 24,
-    MAX_NESTING = 1000,
-    MAX_STRING = 1 << 24,
-    LONGEST_INSTRUCTION = 9, /* without its data */
-    NEWEST_PROTOCOL = 5,
-};
+#include "traces/snapshot/machine.h"
 
-enum opcode {
-    OP_MARK = '(',
-    OP_EMPTY_TUPLE = ')',
-    OP_STOP = '.',
-    OP_POP = '0',
-    OP_POP_MARK = '1',
-    OP_BINBYTES = 'B',
-    OP_SHORT_BINBYTES = 'C',
-    OP_BINFLOAT = 'G',
-    OP_BININT = 'J',
-    OP_BININT1 = 'K',
-    OP_BININT2 = 'M',
-    OP_NONE = 'N',
-    OP_BINSTRING = 'T',
-    OP_SHORT_BINSTRING = 'U',
-    OP_BINUNICODE = 'X',
-    OP_EMPTY_LIST = ']',
-    OP_APPEND = 'a',
-    OP_APPENDS = 'e',
-    OP_BINGET = 'h',
-    OP_LONG_BINGET = 'j',
-    OP_BINPUT = 'q',
-    OP_LONG_BINPUT = 'r',
-    OP_SETITEM = 's',
-    OP_TUPLE = 't',
-    OP_SETITEMS = 'u',
-    OP_EMPTY_DICT = '}',
-    OP_PROTO = 0x80,
-    OP_TUPLE1 = 0x85,
-    OP_TUPLE2 = 0x86,
-    OP_TUPLE3 = 0x87,
-    OP_NEWTRUE = 0x88,
-    OP_NEWFALSE = 0x89,
-    OP_LONG1 = 0x8a,
-    OP_SHORT_BINUNICODE = 0x8c,
-    OP_BINUNICODE8 = 0x8d,
-    OP_BINBYTES8 = 0x8e,
-    OP_EMPTY_SET = 0x8f,
-    OP_ADDITEMS = 0x90,
-    OP_FROZENSET = 0x91,
-    OP_MEMOIZE = 0x94,
-    OP_FRAME = 0x95,
-    OP_BYTEARRAY8 = 0x96,
+enum {
+    MAX_STRING = 1 << 24,
+    NEWEST_PROTOCOL = 5
 };
 
 /* GLOBAL, REDUCE, BUILD, INST, OBJ, the persistent IDs, the NEWOBJs, the EXTs and STACK_GLOBAL. */
@@ -69,29 +21,12 @@ static const unsigned char operand_sizes[256] = {
     [OP_BINUNICODE8] = 8, [OP_BINBYTES8] = 8,      [OP_FRAME] = 8,       [OP_BYTEARRAY8] = 8,
 };
 
-/* A container that was memoized while on the stack: the memo must follow it as it is filled. */
-struct alias {
-    size_t place, memo;
-};
-
-struct machine {
-    struct pickle *pickle;
-    struct source *source;
-    struct allocsim_error *error;
-    ARRAY(pickle_value) stack;
-    ARRAY(pickle_value) memo;
-    ARRAY(struct alias) aliases; /* by ascending place */
-    size_t marks[MAX_NESTING], mark_count;
-    pickle_value last_string; /* the same one tends to come in every entry */
-    bool stopped;
-};
-
 static allocsim_status malformed(const struct machine *machine, const char *what)
 {
     return FAIL(machine->error, ALLOCSIM_INVALID, "the pickle is damaged: %s", what);
 }
 
-static allocsim_status need(const struct machine *machine, size_t bytes)
+static inline allocsim_status need(const struct machine *machine, size_t bytes)
 {
     if (source_unread(machine->source).length >= bytes)
         return ALLOCSIM_OK;
@@ -112,7 +47,7 @@ static uint64_t little_endian(const unsigned char *bytes, size_t size)
 
 static inline allocsim_status push(struct machine *machine, pickle_value value)
 {
-    if (machine->stack.count == MAX_STACK)
+    if (machine->stack.count >= MAX_STACK)
         return FAIL(machine->error, ALLOCSIM_INVALID,
                     "more than the limit of %d values wait for a container", MAX_STACK);
     return ARRAY_PUSH(&machine->stack, value);
@@ -144,20 +79,16 @@ static allocsim_status push_long(struct machine *machine, size_t size)
 
 static allocsim_status push_string(struct machine *machine, uint64_t length)
 {
-    struct interner *strings = machine->pickle->strings;
-    uint32_t number = (uint32_t)pickle_payload(machine->last_string);
+    uint32_t number;
 
     if (length > MAX_STRING)
         return FAIL(machine->error, ALLOCSIM_INVALID,
                     "a string of %" PRIu64 " bytes is past the limit of %s", length,
                     size_format(MAX_STRING).text);
     TRY(need(machine, length));
-    if (!machine->last_string || interner_length(strings, number) != length ||
-        memcmp(interner_bytes(strings, number), machine->source->next, length) != 0)
-        TRY(interner_add(strings, machine->source->next, length, &number));
+    TRY(interner_add(machine->pickle->strings, machine->source->next, length, &number));
     machine->source->next += length;
-    machine->last_string = pickle_make(PICKLE_STRING, number);
-    return push(machine, machine->last_string);
+    return push(machine, pickle_make(PICKLE_STRING, number));
 }
 
 static allocsim_status recall(struct machine *machine, uint64_t index)
@@ -174,6 +105,10 @@ static allocsim_status memoize(struct machine *machine, uint64_t index)
     /* Writers count from 0 or 1, so a far index is a lie that would cost memory. */
     if (index > machine->memo.count + UINT8_MAX || index > source_position(machine->source))
         return malformed(machine, "it stores a value far past the end of its memo");
+    if (index < machine->memo.count) {
+        machine->memo_rewritten = true;
+        machine->lists_end_dicts = false;
+    }
     while (machine->memo.count <= index)
         TRY(ARRAY_PUSH(&machine->memo, PICKLE_NONE));
 
@@ -186,7 +121,7 @@ static allocsim_status memoize(struct machine *machine, uint64_t index)
     return ARRAY_PUSH(&machine->aliases, (struct alias){place, index});
 }
 
-static void drop_to(struct machine *machine, size_t place)
+static inline void drop_to(struct machine *machine, size_t place)
 {
     machine->stack.count = place;
     while (machine->aliases.count &&
@@ -203,9 +138,9 @@ static allocsim_status open_mark(struct machine *machine)
     return ALLOCSIM_OK;
 }
 
-/* Takes the last `count` values off the stack, or for 0 those above the mark. They stay readable.
- */
-static allocsim_status take_items(struct machine *machine, size_t count, struct pickle_items *items)
+/* Pops `count` values, or for 0 those above the mark. They stay readable. */
+static inline allocsim_status take_items(struct machine *machine, size_t count,
+                                         struct pickle_items *items)
 {
     size_t height = machine->stack.count;
 
@@ -220,8 +155,8 @@ static allocsim_status take_items(struct machine *machine, size_t count, struct 
     return ALLOCSIM_OK;
 }
 
-static allocsim_status fill(struct machine *machine, pickle_value *target, bool as_dict,
-                            struct pickle_items items)
+static inline allocsim_status fill(struct machine *machine, pickle_value *target, bool as_dict,
+                                   struct pickle_items items)
 {
     struct pickle *pickle = machine->pickle;
     unsigned type = pickle_type(*target);
@@ -231,9 +166,13 @@ static allocsim_status fill(struct machine *machine, pickle_value *target, bool 
         return ALLOCSIM_OK;
     if (as_dict && items.count % 2)
         return malformed(machine, "a key has no value");
-    if (type == (as_dict ? PICKLE_EMPTY_DICT : PICKLE_EMPTY_LIST) || type >= PICKLE_FIRST_FOLDED)
-        TRY((as_dict ? pickle->fold_dict : pickle->fold_list)(pickle->context, target, items,
-                                                              &taken));
+    if (as_dict && (type == PICKLE_EMPTY_DICT || type >= PICKLE_FIRST_FOLDED)) {
+        struct pickle_record record = pickle_record_of(items);
+
+        TRY(pickle->fold_dict(pickle->context, target, &record, &taken));
+    } else if (!as_dict && (type == PICKLE_EMPTY_LIST || type >= PICKLE_FIRST_FOLDED)) {
+        TRY(pickle->fold_list(pickle->context, target, items, &taken));
+    }
     if (taken)
         return ALLOCSIM_OK;
     if (!(as_dict ? pickle_is_dict : pickle_is_list)(*target))
@@ -353,44 +292,16 @@ static allocsim_status execute(struct machine *machine, unsigned char opcode, ui
     return refuse_opcode(machine, opcode);
 }
 
-/* Seven in ten instructions of a snapshot only push a word. They run here, out of registers. */
-static void push_plain_values(struct machine *machine)
-{
-    const unsigned char *next = machine->source->next, *end = machine->source->end;
-    const pickle_value *memo = machine->memo.items;
-    size_t memo_count = machine->memo.count;
-    pickle_value *stack = machine->stack.items;
-    size_t height = machine->stack.count, room = size_min(machine->stack.capacity, MAX_STACK);
-
-    for (; height < room && end - next >= LONGEST_INSTRUCTION; height++) {
-        uint32_t wide =
-            next[1] | (uint32_t)next[2] << 8 | (uint32_t)next[3] << 16 | (uint32_t)next[4] << 24;
-
-        if (next[0] == OP_BINGET && next[1] < memo_count) {
-            stack[height] = memo[next[1]];
-            next += 2;
-        } else if (next[0] == OP_LONG_BINGET && wide < memo_count) {
-            stack[height] = memo[wide];
-            next += 5;
-        } else if (next[0] == OP_BININT1) {
-            stack[height] = pickle_make(PICKLE_INTEGER, next[1]);
-            next += 2;
-        } else {
-            break;
-        }
-    }
-    machine->source->next = next;
-    machine->stack.count = height;
-}
-
 static allocsim_status run(struct machine *machine)
 {
     struct source *source = machine->source;
 
-    TRY(ARRAY_RESERVE(&machine->stack, 1024));
     while (!machine->stopped) {
-        push_plain_values(machine);
         TRY(need(machine, 1));
+        if (*source->next == OP_EMPTY_DICT) {
+            TRY(machine_take_records(machine));
+            TRY(need(machine, 1));
+        }
 
         unsigned char opcode = *source->next;
         size_t size = operand_sizes[opcode];
@@ -417,5 +328,6 @@ allocsim_status pickle_load(struct pickle *pickle, struct source *source, pickle
     free(machine.stack.items);
     free(machine.memo.items);
     free(machine.aliases.items);
+    known_lists_free(&machine.known_lists);
     return error_context(error, status, "byte %" PRIu64, source_position(source));
 }

@@ -28,13 +28,21 @@ enum pickle_type {
 };
 
 enum {
-    PICKLE_TYPE_BITS = 4
+    PICKLE_TYPE_BITS = 4,
+    PICKLE_RECORD_KEYS = 11,
+    /* A real dict has a dozen. The bound keeps a huge shared one from being searched often. */
+    PICKLE_KEYS_SEARCHED = 256
 };
 
 /* The items of a list, or the keys and values of a dict in turn. */
 struct pickle_items {
     const pickle_value *values;
     size_t count;
+};
+
+/* The values of a dict under the first few of `strings`, by their number. None if absent. */
+struct pickle_record {
+    pickle_value of[PICKLE_RECORD_KEYS + 1]; /* the last takes every other key */
 };
 
 struct pickle_container {
@@ -50,8 +58,8 @@ struct pickle {
      * Offers items for `*target`, which is empty or was folded before. To take them, set `*taken`
      * and make it a folded value. Items that are not taken need an ordinary container.
      */
-    allocsim_status (*fold_dict)(void *context, pickle_value *target, struct pickle_items items,
-                                 bool *taken);
+    allocsim_status (*fold_dict)(void *context, pickle_value *target,
+                                 const struct pickle_record *record, bool *taken);
     allocsim_status (*fold_list)(void *context, pickle_value *target, struct pickle_items items,
                                  bool *taken);
 
@@ -92,6 +100,23 @@ static inline bool pickle_unsigned(const struct pickle *pickle, pickle_value val
     return true;
 }
 
+static inline void pickle_record_clear(struct pickle_record *record)
+{
+#pragma GCC unroll 16
+    for (size_t i = 0; i < PICKLE_RECORD_KEYS; i++)
+        record->of[i] = PICKLE_NONE;
+}
+
+static inline void pickle_record_set(struct pickle_record *record, pickle_value key,
+                                     pickle_value value)
+{
+    /* Rotated, a key of any other type is huge, so one comparison tells. */
+    key ^= PICKLE_STRING;
+    key = key >> PICKLE_TYPE_BITS | key << (64 - PICKLE_TYPE_BITS);
+    record->of[size_min(key, PICKLE_RECORD_KEYS)] = value;
+}
+
+struct pickle_record pickle_record_of(struct pickle_items dict);
 bool pickle_real(const struct pickle *pickle, pickle_value value, double *real);
 bool pickle_is_list(pickle_value value);
 bool pickle_is_dict(pickle_value value);

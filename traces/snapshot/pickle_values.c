@@ -3,6 +3,15 @@
 
 #include "traces/snapshot/pickle.h"
 
+struct pickle_record pickle_record_of(struct pickle_items dict)
+{
+    struct pickle_record record = {{PICKLE_NONE}};
+
+    for (size_t i = 0; i + 1 < size_min(dict.count, 2 * PICKLE_KEYS_SEARCHED); i += 2)
+        pickle_record_set(&record, dict.values[i], dict.values[i + 1]);
+    return record;
+}
+
 bool pickle_real(const struct pickle *pickle, pickle_value value, double *real)
 {
     if (pickle_type(value) != PICKLE_REAL)

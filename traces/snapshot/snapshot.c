@@ -23,11 +23,8 @@ static allocsim_status find_layout(const struct document *document, struct layou
         return FAIL(document->error, ALLOCSIM_INVALID,
                     "this pickle is not a PyTorch memory snapshot: it has no list of segments");
 
-    bool sound = histories == PICKLE_NONE ||
-                 (pickle_is_list(histories) && layout->histories.count <= MAX_GPUS);
-    for (size_t i = 0; sound && i < layout->histories.count; i++)
-        sound = pickle_is_list(layout->histories.values[i]);
-    if (!sound)
+    if (histories != PICKLE_NONE &&
+        (!pickle_is_list(histories) || layout->histories.count > MAX_GPUS))
         return FAIL(document->error, ALLOCSIM_INVALID,
                     "device_traces is not a list with one history for each of at most %d devices",
                     MAX_GPUS);
@@ -40,7 +37,9 @@ static allocsim_status measure_devices(const struct document *document, const st
     struct pickle_items segments = pickle_items_of(&document->pickle, layout->segments);
 
     for (size_t i = 0; i < layout->histories.count; i++)
-        use[i].events = pickle_items_of(&document->pickle, layout->histories.values[i]).count;
+        if (!document_measure_history(document, layout->histories.values[i], &use[i].events))
+            return FAIL(document->error, ALLOCSIM_INVALID, "the history of device %zu is no list",
+                        i);
     for (size_t i = 0; i < segments.count; i++) {
         uint64_t device = 0, size = 0;
 
