@@ -1,6 +1,7 @@
 #include "analysis/database.h"
 
 #include <sqlite3.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -55,6 +56,19 @@ void database_close(struct database *database)
     sqlite3_finalize(database->spare);
     sqlite3_close(database->connection);
     *database = (struct database){0};
+}
+
+void *database_image(struct database *database, size_t *size)
+{
+    sqlite3_int64 length = 0;
+    unsigned char *own = sqlite3_serialize(database->connection, "main", &length, 0);
+    void *image = own ? malloc((size_t)length) : NULL;
+
+    *size = (size_t)length;
+    if (image)
+        memcpy(image, own, *size);
+    sqlite3_free(own);
+    return image;
 }
 
 static int bind(sqlite3_stmt *statement, int place, struct value value)

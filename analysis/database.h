@@ -41,6 +41,9 @@ allocsim_status database_open(struct database *database, const char *path, bool 
 /* Accepts a zeroed one. Rolls back an open transaction. */
 void database_close(struct database *database);
 
+/* The bytes of its file, for the caller to free; NULL for lack of memory. */
+void *database_image(struct database *database, size_t *size);
+
 /* One statement. `visit` may be NULL, and may use the database. */
 allocsim_status database_query(struct database *database, const char *sql, struct values values,
                                record_visitor *visit, void *context, struct allocsim_error *error);

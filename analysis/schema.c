@@ -1,10 +1,15 @@
 #include "analysis/schema.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "analysis/embed.h"
 
@@ -119,12 +124,58 @@ static allocsim_status migrate(struct database *database, struct allocsim_error 
     return database_script(database, stamp, error);
 }
 
+static allocsim_status write_empty_database(int file, const char *path,
+                                            struct allocsim_error *error)
+{
+    struct database empty;
+    size_t size = 0;
+    allocsim_status status = schema_open(&empty, NULL, true, error);
+    void *image = status == ALLOCSIM_OK ? database_image(&empty, &size) : NULL;
+
+    errno = ENOSPC; /* the cause of a short write */
+    if (status == ALLOCSIM_OK && !image)
+        status = ALLOCSIM_NO_HOST_MEMORY;
+    if (image && (pwrite(file, image, size, 0) != (ssize_t)size || fsync(file) != 0))
+        status = FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: cannot write: %s", path, strerror(errno));
+    free(image);
+    database_close(&empty);
+    return status;
+}
+
+/*
+ * A new file appears with its tables, so that no kill leaves one without. SQLite creates it in
+ * place instead where there are no nameless files, and beside a stale journal, which it must
+ * discard.
+ */
+static allocsim_status create_whole(const char *path, struct allocsim_error *error)
+{
+    char name[PATH_MAX + 16];
+
+    snprintf(name, sizeof name, "%s-journal", path);
+    if (access(path, F_OK) == 0 || access(name, F_OK) == 0)
+        return ALLOCSIM_OK;
+
+    int file = open(dirname(name), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (file < 0)
+        return ALLOCSIM_OK;
+
+    allocsim_status status = write_empty_database(file, path, error);
+    snprintf(name, sizeof name, "/proc/self/fd/%d", file);
+    if (status == ALLOCSIM_OK && linkat(AT_FDCWD, name, AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0 &&
+        errno != EEXIST)
+        status = FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: cannot write: %s", path, strerror(errno));
+    close(file);
+    return status;
+}
+
 allocsim_status schema_open(struct database *database, const char *path, bool create,
                             struct allocsim_error *error)
 {
     uint64_t version;
 
     *database = (struct database){0};
+    if (path && create)
+        TRY(create_whole(path, error));
     if (path)
         TRY(check_file(path, create, error));
     TRY(database_open(database, path, create, error));

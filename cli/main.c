@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,8 +48,17 @@ static enum exit_status dispatch(int argc, char **argv)
     message_usage("unknown command '%s'; the commands are%s", argv[0], names.message);
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
 int main(int argc, char **argv)
 {
+    /* A file past `ulimit -f` is then a failed write. Unlike SIG_IGN, children do not inherit it.
+     */
+    signal(SIGXFSZ, do_nothing);
+
     enum exit_status result = dispatch(argc - 1, argv + 1);
 
     message_clear_progress();

@@ -128,14 +128,15 @@ spoil_each_write() {
     set -- "$1" "$2" allocsim replay a.trace -p "$STAGED:arena=2MiB|4MiB" -j 1
     exits 0 "${@:3}" --db whole.db
     contents whole.db >expected
-    for ((write = 1; ; write += 11)); do
+    for ((write = 1; ; write += 13)); do
         rm -f a.db a.db-journal
         status=0
         env "$1=$write" LD_PRELOAD="$BUILD/tests/plugins/failing_disk.so" \
             ASAN_OPTIONS=verify_asan_link_order=0 "${@:3}" --db a.db >out 2>err || status=$?
         [ $status -ne 0 ] || break
         equal $status "$2" "the status at write $write"
-        [ "$2" -ne 2 ] || equal "$(cat err)" 'allocsim: a.db: database or disk is full'
+        [ "$2" -ne 2 ] || grep -qxE 'allocsim: a.db: .*(disk is full|No space left on device)' err
+        [ ! -e a.db ] || sqlite3 a.db 'SELECT count(*) FROM runs'
         exits 0 "${@:3}" --db a.db
         stored=$(grep -o '[0-9] of 2' err || echo none)
         [[ $seen == *$stored ]] || seen+=" $stored"
@@ -151,6 +152,28 @@ test_kill_at_any_write() {
 
 test_disk_full_at_any_write() {
     spoil_each_write FULL_AT_WRITE 2
+}
+
+test_a_limit_on_file_size_is_a_failed_write() {
+    traces 1
+    exits 0 allocsim replay 1.trace -p direct --db a.db
+    cp a.db before
+    (
+        ulimit -f $(($(stat -c %s a.db) / 1024))
+        refuses 'a.db: ' allocsim replay 1.trace -p block --db a.db
+    )
+    cmp a.db before
+}
+
+test_the_journal_of_a_deleted_database_is_not_replayed() {
+    small_trace
+    exits 0 allocsim replay a.trace -p direct --db a.db
+    sqlite3 a.db 'PRAGMA cache_size = 1; BEGIN; UPDATE runs SET build = zeroblob(1e6)' \
+        '.shell cp a.db-journal stale' >/dev/null
+    rm a.db
+    mv stale a.db-journal
+    exits 0 allocsim replay a.trace -p block --db a.db
+    ask a.db 'PRAGMA integrity_check; SELECT policy FROM runs' 'ok block'
 }
 
 test_eight_writers_start_one_database() {

@@ -1,6 +1,6 @@
 /*
- * Not a policy: preloaded, it spoils SQLite's Nth write. KILL_AT_WRITE=N kills the process there,
- * and FULL_AT_WRITE=N makes that write and all later ones find the disk full.
+ * Not a policy: preloaded, it spoils the database's Nth write. KILL_AT_WRITE=N kills the process
+ * there, and FULL_AT_WRITE=N makes that write and all later ones find the disk full.
  */
 #define _GNU_SOURCE 1
 #include <errno.h>
@@ -16,8 +16,7 @@ static int has_reached(const char *setting, long writes)
     return limit && writes >= strtol(limit, NULL, 10);
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
-ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset)
+static ssize_t write_or_fail(int file, const void *bytes, size_t count, off64_t offset)
 {
     static long writes;
 
@@ -29,3 +28,6 @@ ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset)
     errno = ENOSPC;
     return -1;
 }
+
+__typeof__(pwrite) pwrite __attribute__((alias("write_or_fail")));
+__typeof__(pwrite64) pwrite64 __attribute__((alias("write_or_fail")));
