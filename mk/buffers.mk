@@ -2,7 +2,10 @@
 
 BUFFER_SAMPLES := $(wildcard traces/samples/buffers/*.trace)
 
-.PHONY: bench-copy
+.PHONY: bench-buffers bench-copy
+bench-buffers: $(BUILD)/bench/buffers ## time virtual buffers on long stencils and many tiles
+	@$<
+
 bench-copy: $(BUILD)/bench/copy ## time planned copies on a GPU (DEVICE=cuda or vulkan)
 	@$< $(DEVICE)
 

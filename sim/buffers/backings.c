@@ -97,7 +97,7 @@ static allocsim_status allocate(struct backer *backer, uint32_t buffer, const st
     state->latest_backing = backing;
     if (++state->backings_made == OFTEN_ALLOCATED)
         TRY(ARRAY_PUSH(&lowered->often_allocated, buffer));
-    TRY(box_map_insert(&state->backings, &(struct box_entry){*box, {backing}}));
+    TRY(box_map_insert(&state->backings, &(struct box_entry){*box, backing}));
     return add_backing_event(backer, EVENT_ALLOC, backing);
 }
 
@@ -120,7 +120,7 @@ static void sort_by_corner(box_list *list)
 static allocsim_status free_backings(struct backer *backer, const box_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        TRY(add_backing_event(backer, EVENT_FREE, (uint32_t)list->items[i].value[0]));
+        TRY(add_backing_event(backer, EVENT_FREE, (uint32_t)list->items[i].value));
     return ALLOCSIM_OK;
 }
 
@@ -129,8 +129,8 @@ static allocsim_status copy_live_elements(struct backer *backer, const struct bu
 {
     struct lowered *lowered = backer->lowered;
     struct resize_copy copy = {
-        .from = (uint32_t)retired->value[0],
-        .to = (uint32_t)box_map_find(&state->backings, &retired->box)->value[0]};
+        .from = (uint32_t)retired->value,
+        .to = (uint32_t)box_map_covering(&state->backings, &retired->box)->value};
 
     TRY(box_map_collect(&state->live, &retired->box, &backer->found));
     for (size_t i = 0; i < backer->found.count; i++) {
@@ -214,7 +214,7 @@ static allocsim_status run_access(struct backer *backer, uint32_t number)
             continue;
         touches_anything = true;
         backer->lowered->backing_of_box[each - buffers->boxes.items] =
-            (uint32_t)box_map_find(&state->backings, &each->box)->value[0];
+            (uint32_t)box_map_covering(&state->backings, &each->box)->value;
         if (each->mode & ACCESS_WRITE)
             TRY(box_map_assign(&state->live, (struct box_entry){.box = each->box}));
     }

@@ -6,7 +6,7 @@
 #include "sim/buffers/wanted.h"
 
 struct buffer_state {
-    struct box_map backings; /* the first value is the backing's number */
+    struct box_map backings; /* the value is the backing's number */
     struct box_map live;     /* the elements that hold written data */
     struct wanted anticipated;
     uint32_t latest_backing, backings_made;

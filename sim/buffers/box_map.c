@@ -1,25 +1,30 @@
 /*
  * A treap in which each node knows the bounding box of its subtree.
  *
- * Boxes are ordered by shape (the power of two of each extent), and then along a Z-order curve in
- * units of that shape. So a subtree holds boxes that are alike and close together, be they tiles,
- * rows or columns, and its bounding box is tight. Two boxes that tie in this order would overlap.
+ * Boxes are ordered by their rough proportions, and then by their corners, along a Z-order curve
+ * that is stretched to those proportions. So a subtree holds boxes that are alike and close
+ * together, be they tiles, rows or columns, and its bounding box is tight.
  */
 #include "sim/buffers/box_map.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+enum {
+    SHAPE_STEP = 8,
+    INSERTION_EFFORT = 64
+};
 
 struct box_node {
     struct box_node *child[2];
-    uint64_t priority;
+    uint32_t priority;
+    unsigned shape;
     struct box bounds;
     struct box_entry entry;
 };
 
 void box_store_init(struct box_store *store)
 {
-    *store = (struct box_store){0};
+    *store = (struct box_store){.most_effort = UINT64_MAX};
     pool_init(&store->nodes, sizeof(struct box_node), NULL);
 }
 
@@ -29,21 +34,39 @@ void box_store_free(struct box_store *store)
     free(store->cut.items);
 }
 
-static int compare_boxes(const struct box *a, const struct box *b)
+static allocsim_status spend(struct box_store *store, uint64_t effort)
 {
-    uint64_t most_difference = 0;
+    store->effort += effort;
+    return store->effort > store->most_effort ? ALLOCSIM_REFUSED : ALLOCSIM_OK;
+}
+
+/* By how many doublings each extent falls short of the longest, roughly. A byte for each. */
+static unsigned shape_of(const struct box *box)
+{
+    unsigned longest = size_log2(box_extent(box, 0) | box_extent(box, 1) | box_extent(box, 2));
+    unsigned shape = 0;
+
+    for (int d = 0; d < BOX_DIMENSIONS; d++)
+        shape |= (longest - size_log2(box_extent(box, d))) / SHAPE_STEP * SHAPE_STEP << 8 * d;
+    return shape;
+}
+
+static int compare_to_node(const struct box *box, unsigned shape, const struct box_node *node)
+{
+    const struct box *other = &node->entry.box;
+    unsigned highest = 0;
     int order = 0;
 
+    if (shape != node->shape)
+        return compare_u64(shape, node->shape);
+    /* The dimension that differs in the highest bit decides. A thin one has its bits raised. */
     for (int d = 0; d < BOX_DIMENSIONS; d++) {
-        unsigned scale = size_log2(box_extent(a, d)), other = size_log2(box_extent(b, d));
-        uint64_t difference = (a->begin[d] ^ b->begin[d]) >> scale;
+        uint64_t difference = box->begin[d] ^ other->begin[d];
+        unsigned bit = difference ? 1 + size_log2(difference) + (shape >> 8 * d & 0xff) : 0;
 
-        if (scale != other)
-            return compare_u64(scale, other);
-        /* The dimension that differs in the highest bit decides. */
-        if (difference > most_difference && (difference ^ most_difference) > most_difference) {
-            most_difference = difference;
-            order = compare_u64(a->begin[d], b->begin[d]);
+        if (bit > highest) {
+            highest = bit;
+            order = compare_u64(box->begin[d], other->begin[d]);
         }
     }
     return order;
@@ -64,7 +87,7 @@ static struct box_node *insert_below(struct box_node *top, struct box_node *node
     if (!top)
         return node;
 
-    int side = compare_boxes(&node->entry.box, &top->entry.box) > 0;
+    int side = compare_to_node(&node->entry.box, node->shape, top) > 0;
     struct box_node *child = top->child[side] = insert_below(top->child[side], node);
     if (child->priority <= top->priority) {
         box_widen(&top->bounds, &node->entry.box);
@@ -90,7 +113,7 @@ static struct box_node *concatenate(struct box_node *low, struct box_node *high)
 static struct box_node *remove_below(struct box_node *top, const struct box *box,
                                      struct pool *nodes)
 {
-    int order = compare_boxes(box, &top->entry.box);
+    int order = compare_to_node(box, shape_of(box), top);
 
     if (order) {
         top->child[order > 0] = remove_below(top->child[order > 0], box, nodes);
@@ -108,11 +131,14 @@ allocsim_status box_map_insert(struct box_map *map, const struct box_entry *entr
 
     if (store->count == BOX_STORE_LIMIT)
         return ALLOCSIM_REFUSED;
+    TRY(spend(store, INSERTION_EFFORT));
     TRY(pool_reserve(&store->nodes, 1));
 
     struct box_node *node = pool_take(&store->nodes);
-    *node = (struct box_node){
-        .priority = random_next(&store->priorities), .bounds = entry->box, .entry = *entry};
+    *node = (struct box_node){.priority = (uint32_t)random_next(&store->priorities),
+                              .shape = shape_of(&entry->box),
+                              .bounds = entry->box,
+                              .entry = *entry};
     map->root = insert_below(map->root, node);
     map->count++;
     store->peak_count = size_max(store->peak_count, ++store->count);
@@ -159,11 +185,22 @@ const struct box_entry *box_map_find(const struct box_map *map, const struct box
     return find_below(map->root, box);
 }
 
+static const struct box_entry *covering_below(const struct box_node *node, const struct box *box)
+{
+    for (; node && box_contains(&node->bounds, box); node = node->child[1]) {
+        const struct box_entry *found = box_contains(&node->entry.box, box)
+                                            ? &node->entry
+                                            : covering_below(node->child[0], box);
+
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
 const struct box_entry *box_map_covering(const struct box_map *map, const struct box *box)
 {
-    const struct box_entry *found = box_map_find(map, box);
-
-    return found && box_contains(&found->box, box) ? found : NULL;
+    return covering_below(map->root, box);
 }
 
 static allocsim_status collect_below(const struct box_node *node, const struct box *box,
@@ -180,23 +217,24 @@ static allocsim_status collect_below(const struct box_node *node, const struct b
 allocsim_status box_map_collect(const struct box_map *map, const struct box *box, box_list *found)
 {
     found->count = 0;
-    return map->root ? collect_below(map->root, box ? box : &map->root->bounds, found)
-                     : ALLOCSIM_OK;
+    if (!map->root)
+        return ALLOCSIM_OK;
+    TRY(collect_below(map->root, box ? box : &map->root->bounds, found));
+    return spend(map->store, found->count);
 }
 
 static bool absorb_beside(struct box_map *map, struct box_entry *entry, int dimension, bool above)
 {
     const struct box *box = &entry->box;
-    struct box corner = *box;
+    struct box face = *box; /* the layer of elements beyond it */
 
     if (above ? box->end[dimension] == UINT64_MAX : box->begin[dimension] == 0)
         return false;
-    corner.begin[dimension] = above ? box->end[dimension] : box->begin[dimension] - 1;
-    for (int d = 0; d < BOX_DIMENSIONS; d++)
-        corner.end[d] = corner.begin[d] + 1;
+    face.begin[dimension] = above ? box->end[dimension] : box->begin[dimension] - 1;
+    face.end[dimension] = face.begin[dimension] + 1;
 
-    const struct box_entry *other = box_map_find(map, &corner);
-    if (!other || memcmp(other->value, entry->value, sizeof entry->value) != 0)
+    const struct box_entry *other = box_map_covering(map, &face);
+    if (!other || other->value != entry->value)
         return false;
     for (int d = 0; d < BOX_DIMENSIONS; d++)
         if (d != dimension &&
@@ -262,7 +300,7 @@ allocsim_status box_map_assign(struct box_map *map, struct box_entry entry)
 {
     const struct box_entry *covering = box_map_covering(map, &entry.box);
 
-    if (covering && memcmp(covering->value, entry.value, sizeof entry.value) == 0)
+    if (covering && covering->value == entry.value)
         return ALLOCSIM_OK;
     TRY(box_map_erase(map, &entry.box));
     return insert_joined(map, entry);

@@ -12,7 +12,7 @@
 
 struct box_entry {
     struct box box; /* never empty */
-    uint64_t value[2];
+    uint64_t value;
 };
 
 typedef ARRAY(struct box_entry) box_list;
@@ -22,6 +22,8 @@ struct box_store {
     struct pool nodes;
     struct random priorities;
     size_t count, peak_count;
+    /* A box found counts 1, and one inserted 64. Past the most, they answer ALLOCSIM_REFUSED. */
+    uint64_t effort, most_effort;
     box_list cut;
 };
 

@@ -37,7 +37,7 @@ struct operation {
 
 /* A copy or a task takes one unit of time, and nothing else takes any. */
 struct ordering {
-    bool known; /* not if the bookkeeping outgrew BOX_STORE_LIMIT */
+    bool known; /* not if the boxes cut each other into too many pieces */
     uint64_t longest_chain;
     size_t peak_boxes; /* of bookkeeping */
 };

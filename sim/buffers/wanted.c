@@ -34,7 +34,7 @@ allocsim_status wanted_fuse(struct wanted *wanted, struct box box)
 
 static allocsim_status join_along(struct wanted *wanted, struct box box, int dimension)
 {
-    const struct box_entry *present = box_map_find(&wanted->boxes, &box);
+    const struct box_entry *present = box_map_covering(&wanted->boxes, &box);
     struct box_entry joined = {.box = box};
 
     /* It may since have become part of a larger one, which is then listed too. */
