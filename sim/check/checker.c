@@ -5,9 +5,10 @@
 
 #include "base/size.h"
 
-/* Each event pays for this many steps of a walk. */
 enum {
-    CREDIT_PER_EVENT = 32,
+    /* In steps of a walk. What a run starts with pays for a walk at each event of a short trace. */
+    STARTING_CREDIT = 1 << 21,
+    CREDIT_PER_EVENT = 8,
     CLOSE_AUDITS = 32
 };
 
@@ -79,10 +80,13 @@ static allocsim_status check_alloc(struct checker *checker, const struct replay 
 
 static bool can_afford_walk(const struct checker *checker, uint64_t *credit)
 {
-    if (!checker->thorough &&
-        *credit < checker->model.history.count + checker->model.segments.count)
+    uint64_t steps = checker->model.history.count + checker->model.segments.count;
+
+    if (checker->thorough)
+        return true;
+    if (*credit < steps)
         return false;
-    *credit = 0;
+    *credit -= steps;
     return true;
 }
 
@@ -254,5 +258,7 @@ void checker_init(struct checker *checker, bool thorough)
                      .torn_down = on_torn_down,
                      .close = on_close},
         .thorough = thorough,
+        .audit_credit = STARTING_CREDIT,
+        .trim_credit = STARTING_CREDIT,
     };
 }
