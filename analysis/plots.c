@@ -16,6 +16,7 @@
 EMBED(common_gp, "analysis/plots/common.gp");
 EMBED(footprint_gp, "analysis/plots/footprint.gp");
 EMBED(latency_gp, "analysis/plots/latency.gp");
+EMBED(lookahead_gp, "analysis/plots/lookahead.gp");
 EMBED(map_gp, "analysis/plots/map.gp");
 EMBED(overhead_gp, "analysis/plots/overhead.gp");
 EMBED(requests_gp, "analysis/plots/requests.gp");
@@ -25,9 +26,11 @@ EMBED(tradeoff_gp, "analysis/plots/tradeoff.gp");
 static const struct {
     const char *name, *text;
 } scripts[] = {
-    {"common", common_gp},     {"footprint", footprint_gp}, {"latency", latency_gp},
-    {"map", map_gp},           {"overhead", overhead_gp},   {"requests", requests_gp},
-    {"timeline", timeline_gp}, {"tradeoff", tradeoff_gp},
+    {"common", common_gp},     {"footprint", footprint_gp},
+    {"latency", latency_gp},   {"lookahead", lookahead_gp},
+    {"map", map_gp},           {"overhead", overhead_gp},
+    {"requests", requests_gp}, {"timeline", timeline_gp},
+    {"tradeoff", tradeoff_gp},
 };
 
 static const char *const formats[] = {"svg", "png"};

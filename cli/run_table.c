@@ -36,6 +36,7 @@ allocsim_status run_table_add(struct table *table, const struct run_row *row)
     struct value requested = bytes(row, "peak_requested");
     struct value footprint = bytes(row, "peak_footprint");
     struct value per_op = run_row_value(row, "ns_per_op");
+    struct value copy_time = run_row_value(row, "copy_ns");
     bool has_ratio = requested.integer && !run_row_value(row, "failures").integer;
     struct allocsim_error remarks;
     char driver_heading[32];
@@ -57,6 +58,10 @@ allocsim_status run_table_add(struct table *table, const struct run_row *row)
                                      run_row_value(row, "device_frees").integer)},
         {driver_heading, value_nanoseconds(run_row_value(row, "driver_ns").integer)},
         {"policy/op", per_op},
+        {"backings", run_row_value(row, "backing_allocations")},
+        {"copied", bytes(row, "resize_bytes_copied")},
+        {"copy time", value_if(copy_time.type != VALUE_NULL, value_nanoseconds(copy_time.integer))},
+        {"chain", run_row_value(row, "longest_chain")},
         {"remarks", value_text(remarks_on(row, &remarks))},
     };
     return table_add_row(table, cells, COUNT_OF(cells));

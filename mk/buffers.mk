@@ -1,8 +1,15 @@
 # Virtual buffers and copies: their part of `make bench`, and their own benchmarks.
 
 BUFFER_SAMPLES := $(wildcard traces/samples/buffers/*.trace)
+BENCH_RUNS += bench-lookahead
 
-.PHONY: bench-buffers bench-copy
+.PHONY: bench-lookahead bench-buffers bench-copy
+bench-lookahead: bench-samples
+	@for lookahead in none auto infinite; do \
+	    printf '\nVirtual buffers with --lookahead %s\n' $$lookahead; \
+	    $(PROGRAM) replay --db $(BENCH_DB) -p caching --lookahead $$lookahead $(BUFFER_SAMPLES) || exit; \
+	done
+
 bench-buffers: $(BUILD)/bench/buffers ## time virtual buffers on long stencils and many tiles
 	@$<
 

@@ -44,6 +44,8 @@ static allocsim_status add_figure(figure_array *figures, const char *script, str
 static allocsim_status add_trace(void *figures, struct record trace, struct allocsim_error *error)
 {
     (void)error;
+    if (record_integer(trace, "has_buffers"))
+        TRY(add_figure(figures, "lookahead", trace));
     if (record_integer(trace, "has_details")) {
         TRY(add_figure(figures, "footprint", trace));
         TRY(add_figure(figures, "requests", trace));
@@ -68,7 +70,8 @@ allocsim_status figures_choose(struct database *database, uint64_t detailed_runs
         (struct figure){.script = "tradeoff", .name = "tradeoff_driver_time", .time = "driver"}));
     TRY(database_query(database,
                        "SELECT *, trace_hash IN (SELECT trace_hash FROM runs JOIN maps USING (key))"
-                       " AS has_details FROM " PLOTTED_TRACES,
+                       " AS has_details, trace_hash IN (SELECT trace_hash FROM runs"
+                       " WHERE lookahead IS NOT NULL) AS has_buffers FROM " PLOTTED_TRACES,
                        VALUES(value_count(MOST_PLOTTED_TRACES)), add_trace, figures, error));
     /* PyTorch's default comes first, as the yardstick; then the best that manage memory online. */
     return database_query(

@@ -45,6 +45,15 @@ test_each_lookahead_is_a_run_of_its_own_in_the_database() {
         ORDER BY 2' | paste -sd' ')" '||| infinite|0|0|0 auto|200|1|10700 none|320|3|32100'
 }
 
+test_the_report_plots_the_lookaheads() {
+    write_example
+    exits 0 allocsim replay a.trace -p direct --lookahead none --db runs.db --totals-only
+    contains out backings
+    DB=runs.db exits 0 gnuplot -c "$ROOT/analysis/plots/lookahead.gp"
+    contains out 'direct, lookahead none'
+    contains out '320 B'
+}
+
 test_copies_are_no_part_of_the_driver_time() {
     write_trace 'buffer 1 1MiB 64;access 1 write 0:32;sync;access 1 read 0:64'
     exits 0 allocsim replay a.trace -p direct --json
