@@ -45,9 +45,9 @@ struct trace_buffers {
     unsigned lookahead; /* the user's choice: no part of the file, or of its hash */
 };
 
-#define FOR_EACH_TASK_BOX(each, buffers, task)                                     \
-    for (const struct task_box *each = (buffers)->boxes.items + (task)->first_box; \
-         each < (buffers)->boxes.items + (task)->first_box + (task)->box_count; each++)
+#define FOR_EACH_TASK_BOX(each, buffers, task)                                       \
+    for (const struct task_box *(each) = (buffers)->boxes.items + (task)->first_box; \
+         (each) < (buffers)->boxes.items + (task)->first_box + (task)->box_count; (each)++)
 
 /* In the enumeration's order, and ending in NULL. */
 extern const char *const lookahead_names[];
