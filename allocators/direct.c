@@ -84,8 +84,9 @@ const struct allocsim_policy direct_policy = {
     .size = sizeof(struct allocsim_policy),
     .name = "direct",
     .summary = "one device call for each request",
-    .traits = ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS | ALLOCSIM_HONOURS_KINDS |
-              ALLOCSIM_HONOURS_DEDICATED | ALLOCSIM_TRIMS_ALL | ALLOCSIM_RECOVERS,
+    .traits = ALLOCSIM_NEVER_RETRIES | ALLOCSIM_HONOURS_STREAMS | ALLOCSIM_HONOURS_POOLS |
+              ALLOCSIM_HONOURS_KINDS | ALLOCSIM_HONOURS_DEDICATED | ALLOCSIM_TRIMS_ALL |
+              ALLOCSIM_RECOVERS,
     .create = direct_create,
     .destroy = direct_destroy,
     .alloc = direct_alloc,

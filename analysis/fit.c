@@ -113,6 +113,25 @@ static allocsim_status scan_up(struct scan *scan, uint64_t top)
     return ALLOCSIM_OK;
 }
 
+/* For a policy that asks for the same memory whatever the capacity. */
+static allocsim_status bisect(struct scan *scan, uint64_t top)
+{
+    uint64_t low = steps_for(scan->fit->peak_live), high = top;
+
+    for (uint64_t next = top - 1; low < high; next = low + (high - low) / 2) {
+        struct trial trial;
+
+        TRY(try_capacity(scan, next, &trial));
+        if (fits(&trial))
+            high = next;
+        else
+            low = next + 1;
+    }
+    scan->fit->has_min = scan->fit->has_safe = true;
+    scan->fit->min_capacity = scan->fit->safe_capacity = high * FIT_STEP;
+    return ALLOCSIM_OK;
+}
+
 static allocsim_status scan_down(struct scan *scan, uint64_t top)
 {
     uint64_t least = scan->fit->min_capacity / FIT_STEP, safe = top + 1;
@@ -154,6 +173,9 @@ allocsim_status fit_find(const struct run_config *config, struct fit_goal goal, 
     /* The summary leaves out recorded ooms, and the replay what it refused. */
     fit->peak_live =
         size_max(unlimited.replay.peak_live, config->workload->trace.summary.peak_live);
+    if (policy_is_offline(config->policy) || config->policy->table.traits & ALLOCSIM_NEVER_RETRIES)
+        return fits(&unlimited) ? bisect(&scan, steps_for(unlimited.device.peak_footprint))
+                                : ALLOCSIM_OK;
     TRY(find_top(&scan, &unlimited, &top));
     TRY(scan_up(&scan, top));
     if (goal.wants_safe_capacity && fit->has_min && fits(&unlimited))

@@ -2,10 +2,26 @@
 
 #include "base/size.h"
 #include "sim/recording/follower.h"
+#include "sim/recording/recorded.h"
+
+/*
+ * A start block may have kept a rest that nothing on record shows. If the first mismatch lands
+ * right behind one, this is the least size of it that leaves too little room there.
+ */
+struct suspicion {
+    uint32_t request;
+    uint64_t block_size; /* 0 if there is no suspect */
+};
+
+struct neighbourhood {
+    const struct allocsim_block *block;
+    uint64_t room; /* the block and the free memory after it */
+};
 
 struct comparer {
     struct observer observer;
     struct verdict *verdict;
+    struct suspicion *suspicion;
 };
 
 static uint64_t computed_address(const struct replay *replay, const struct event *event)
@@ -21,10 +37,43 @@ static uint64_t computed_address(const struct replay *replay, const struct event
                : 0;
 }
 
+static void add_room(void *context, const struct allocsim_piece *piece)
+{
+    struct neighbourhood *around = context;
+
+    if (piece->segment == around->block->segment && piece->state == ALLOCSIM_PIECE_FREE &&
+        piece->offset == around->block->offset + around->block->size)
+        around->room += piece->size;
+}
+
+static struct suspicion suspect_neighbour(const struct replay *replay, const struct slot *placed)
+{
+    const struct caching_settings *settings = &((struct recorded *)replay->instance)->settings;
+    struct neighbourhood around = {&placed->block, placed->block.size};
+    uint64_t wanted, least;
+
+    replay->table->walk(replay->instance, add_room, &around);
+    for (const struct slot *slot = replay->slots;
+         slot < replay->slots + replay->trace->summary.slot_count; slot++) {
+        if (slot->state == SLOT_EMPTY || slot->block.segment != placed->block.segment ||
+            slot->block.offset + slot->block.size != placed->block.offset ||
+            !caching_round(settings, placed->requested, &wanted) ||
+            !caching_round(settings, slot->requested, &least))
+            continue;
+
+        uint64_t size = slot->block.size + around.room - wanted + CACHING_GRANULE;
+        if (!settings->expandable && least > CACHING_LARGEST_SMALL &&
+            size - least <= CACHING_LARGEST_SMALL)
+            return (struct suspicion){slot->request, size};
+    }
+    return (struct suspicion){0};
+}
+
 static allocsim_status compare(struct observer *self, struct replay *replay,
                                const struct event *event, struct allocsim_error *error)
 {
-    struct verdict *verdict = CONTAINER_OF(self, struct comparer, observer)->verdict;
+    const struct comparer *comparer = CONTAINER_OF(self, struct comparer, observer);
+    struct verdict *verdict = comparer->verdict;
 
     (void)error;
     if (event->kind != EVENT_ALLOC || event->flags & (EVENT_AT_START | EVENT_OOM))
@@ -32,22 +81,27 @@ static allocsim_status compare(struct observer *self, struct replay *replay,
 
     uint64_t computed = computed_address(replay, event);
     uint64_t recorded = replay->trace->addresses.items[event->index];
-    if (computed == recorded && (computed || replay->slots[event->slot].requested == 0))
+    if (computed == recorded && (computed || replay->slots[event->slot].requested == 0)) {
         verdict->matched++;
-    else if (verdict->matched == verdict->allocs)
+    } else if (verdict->matched == verdict->allocs) {
         verdict->first_mismatch = (struct mismatch){replay->position, event->index, computed};
+        if (computed)
+            *comparer->suspicion = suspect_neighbour(replay, &replay->slots[event->slot]);
+    }
     verdict->allocs++;
     return ALLOCSIM_OK;
 }
 
 static allocsim_status verify_under(const struct trace *trace, bool oldest_segment_first,
-                                    struct verdict *verdict, struct allocsim_error *error)
+                                    struct verdict *verdict, struct suspicion *suspicion,
+                                    struct allocsim_error *error)
 {
-    struct comparer comparer = {.observer.after = compare, .verdict = verdict};
+    struct comparer comparer = {{.after = compare}, verdict, suspicion};
     struct follower follower;
     struct run_result result;
 
     *verdict = (struct verdict){.oldest_segment_first = oldest_segment_first};
+    *suspicion = (struct suspicion){0};
     TRY(follower_init(&follower, trace, oldest_segment_first, error));
     observers_append(&follower.config.observers, &follower.observer);
     observers_append(&follower.config.observers, &comparer.observer);
@@ -57,19 +111,59 @@ static allocsim_status verify_under(const struct trace *trace, bool oldest_segme
     return ALLOCSIM_OK;
 }
 
-allocsim_status verify_recording(const struct trace *trace, struct verdict *verdict,
+/* NULL unless it is a start block whose size the recording left open. */
+static struct start_block *find_suspect(const struct trace *trace, struct suspicion suspicion,
+                                        const struct start_block *latest)
+{
+    for (size_t i = 0; i < trace->start_blocks.count && suspicion.block_size; i++) {
+        struct start_block *block = &trace->start_blocks.items[i];
+
+        if (block->request == suspicion.request)
+            return block->block_size == 0 || block == latest ? block : NULL;
+    }
+    return NULL;
+}
+
+/* The ages of the segments from before the history are unknown, so ties go by address. */
+static allocsim_status verify_from_mid_run(struct trace *trace, struct verdict *verdict,
+                                           struct allocsim_error *error)
+{
+    enum {
+        MOST_CORRECTIONS = 32
+    };
+    struct start_block *suspect = NULL;
+    struct suspicion suspicion;
+
+    TRY(verify_under(trace, false, verdict, &suspicion, error));
+    for (int i = 0; i < MOST_CORRECTIONS && (suspect = find_suspect(trace, suspicion, suspect));
+         i++) {
+        uint64_t before = suspect->block_size;
+        struct verdict corrected;
+
+        suspect->block_size = suspicion.block_size;
+        TRY(verify_under(trace, false, &corrected, &suspicion, error));
+        if (corrected.matched <= verdict->matched || corrected.unfollowed > verdict->unfollowed) {
+            suspect->block_size = before;
+            break;
+        }
+        *verdict = corrected;
+    }
+    return ALLOCSIM_OK;
+}
+
+allocsim_status verify_recording(struct trace *trace, struct verdict *verdict,
                                  struct allocsim_error *error)
 {
+    struct suspicion unused;
     struct verdict by_age;
 
     *verdict = (struct verdict){0};
     if (trace->addresses.count == 0)
         return ALLOCSIM_OK;
-    TRY(verify_under(trace, false, verdict, error));
-    /* The ages of the segments from before a history are unknown. */
     if (!trace->summary.complete)
-        return ALLOCSIM_OK;
-    TRY(verify_under(trace, true, &by_age, error));
+        return verify_from_mid_run(trace, verdict, error);
+    TRY(verify_under(trace, false, verdict, &unused, error));
+    TRY(verify_under(trace, true, &by_age, &unused, error));
     if (by_age.matched > verdict->matched)
         *verdict = by_age;
     else

@@ -32,7 +32,8 @@ static inline bool trace_is_recording(const struct trace *trace)
     return trace->settings != NULL;
 }
 
-allocsim_status verify_recording(const struct trace *trace, struct verdict *verdict,
+/* It may learn the block sizes of start blocks on the way, and notes them in the trace. */
+allocsim_status verify_recording(struct trace *trace, struct verdict *verdict,
                                  struct allocsim_error *error);
 
 #endif

@@ -66,6 +66,12 @@ static inline bool size_round_up(uint64_t size, uint64_t multiple, uint64_t *rou
     return size_add(size, over ? multiple - over : 0, rounded);
 }
 
+/* Rounded up. */
+static inline uint64_t size_in_mib(uint64_t size)
+{
+    return size / MIB + (size % MIB != 0);
+}
+
 /* Reads "512", "4KiB", "1.5GiB" or "80GB". Part of a byte is rounded up. */
 allocsim_status size_parse(struct text text, uint64_t *size, struct allocsim_error *error);
 

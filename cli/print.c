@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -181,6 +182,33 @@ allocsim_status print_list(const struct named_value *values, size_t count)
     if (status == ALLOCSIM_OK && table.column_count)
         table.cells.items[1].right_aligned = false;
     return finish(&table, status, false);
+}
+
+void print_remark(bool json, const char *format, ...)
+{
+    enum {
+        WIDTH = 96
+    };
+    struct allocsim_error remark;
+    va_list arguments;
+    size_t column = 0;
+
+    va_start(arguments, format);
+    vsnprintf(remark.message, sizeof remark.message, format, arguments);
+    va_end(arguments);
+    if (json) {
+        message("%s", remark.message);
+        return;
+    }
+    text_make_printable(remark.message);
+    message_clear_progress();
+    for (struct text rest = text_of(remark.message), word; (word = text_take_word(&rest)).length;) {
+        bool wraps = column && column + 1 + word.length > WIDTH;
+
+        printf("%s%.*s", wraps ? "\n" : column ? " " : "", (int)word.length, word.start);
+        column = (column && !wraps ? column + 1 : 0) + word.length;
+    }
+    putchar('\n');
 }
 
 allocsim_status print_written(const char *path, uint64_t events, bool json)

@@ -15,6 +15,9 @@ allocsim_status print_json_members(const struct named_value *values, size_t coun
 /* One "name  value" line for each that is not null. */
 allocsim_status print_list(const struct named_value *values, size_t count);
 
+/* A paragraph for people, wrapped. Beside JSON it is one line on standard error instead. */
+PRINTF_LIKE(2) void print_remark(bool json, const char *format, ...);
+
 /* Says that a trace was written, unless it went to standard output itself. */
 allocsim_status print_written(const char *path, uint64_t events, bool json);
 

@@ -13,6 +13,20 @@ static struct value bytes(const struct run_row *row, const char *name)
     return value_if(value.type != VALUE_NULL, value_bytes(value.integer));
 }
 
+static void remark_on_orders(const struct run_row *row, struct allocsim_error *text)
+{
+    uint64_t low = run_row_value(row, "peak_reserved_low").integer;
+    uint64_t high = run_row_value(row, "peak_reserved_high").integer;
+    uint64_t failing = run_row_value(row, "failing_orders").integer;
+
+    if (low != high)
+        error_append(text, "; %" PRIu64 " to %" PRIu64 " MiB by driver addresses", low / MIB,
+                     high / MIB);
+    if (failing % ADDRESS_ORDERS)
+        error_append(text, "; fails with %" PRIu64 " of %d address orders", failing,
+                     ADDRESS_ORDERS);
+}
+
 static const char *remarks_on(const struct run_row *row, struct allocsim_error *text)
 {
     struct value ignored = run_row_value(row, "ignored");
@@ -22,6 +36,7 @@ static const char *remarks_on(const struct run_row *row, struct allocsim_error *
         error_append(text, "; %" PRIu64 " refused, first ID %" PRIu64,
                      run_row_value(row, "failures").integer,
                      run_row_value(row, "first_failure").integer);
+    remark_on_orders(row, text);
     if (run_row_value(row, "offline").integer)
         error_append(text, "; offline");
     if (ignored.type == VALUE_TEXT)

@@ -6,18 +6,18 @@ const char *trust_describe(const struct trace *trace, const struct verdict *verd
                            struct allocsim_error *text)
 {
     if (!trace_is_recording(trace))
-        error_set(text, "not verified: this is no PyTorch snapshot");
+        error_set(text, "Not verified: this is no PyTorch snapshot.");
     else if (verdict->allocs == 0)
-        error_set(text, "not verified: the snapshot has no history, only its final state");
+        error_set(text, "Not verified: the snapshot has no history, only its final state.");
     else if (verdict_holds(verdict))
-        error_set(text, "verified: the model gives all %" PRIu64 " recorded addresses",
+        error_set(text, "Verified: the model gives all %" PRIu64 " recorded addresses.",
                   verdict->allocs);
     else if (verdict->matched == verdict->allocs)
-        error_set(text, "doubtful: the recorded segments do not add up; see 'allocsim verify'");
+        error_set(text, "Doubtful: the recorded segments do not add up; see 'allocsim verify'.");
     else
         error_set(text,
-                  "doubtful: the model gives only %" PRIu64 " of %" PRIu64
-                  " recorded addresses; see 'allocsim verify'",
+                  "Doubtful: the model gives only %" PRIu64 " of %" PRIu64
+                  " recorded addresses; see 'allocsim verify'.",
                   verdict->matched, verdict->allocs);
     return text->message;
 }

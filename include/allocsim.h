@@ -188,6 +188,8 @@ enum allocsim_trait {
     /* With every block freed, then a synchronise and a trim, it grants what a new instance would.
      */
     ALLOCSIM_RECOVERS = 1 << 6,
+    /* When the device refuses, so does the policy. Then `fit` need not try every capacity. */
+    ALLOCSIM_NEVER_RETRIES = 1 << 7,
 };
 
 enum allocsim_piece_state {

@@ -315,6 +315,16 @@ allocsim_status replay_run(struct replay *replay, size_t end, struct allocsim_er
     return ALLOCSIM_OK;
 }
 
+void replay_take_back_failure(struct replay *replay)
+{
+    replay->position = replay->totals.first_failure;
+    replay->totals.first_failure = NO_FAILURE;
+    replay->totals.failures = 0;
+    replay->requests_seen--;
+    replay->refused = false;
+    memset(replay->buffer_ended, 0, replay->trace->buffers.declared.count * sizeof(bool));
+}
+
 static allocsim_status make_tables(struct replay *replay)
 {
     const struct trace *trace = replay->trace;

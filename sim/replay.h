@@ -112,6 +112,9 @@ allocsim_status replay_open(struct replay *replay, const struct replay_config *c
 /* Runs the events before `end` (SIZE_MAX for all). An error names the event. */
 allocsim_status replay_run(struct replay *replay, size_t end, struct allocsim_error *error);
 
+/* After a run that stopped at a failure: the next run starts by making that request again. */
+void replay_take_back_failure(struct replay *replay);
+
 /* Destroys the policy. Pass the status so far; returns the final one. */
 allocsim_status replay_close(struct replay *replay, allocsim_status status,
                              struct allocsim_error *error);

@@ -156,5 +156,7 @@ allocsim_status run_execute(const struct run_config *config, struct run_result *
     TRY(status);
     if (!config->timed || result->replay.operations == 0)
         return ALLOCSIM_OK;
+    if (address_orders_are_due(config))
+        TRY(address_orders_try(config, result, &result->orders, error));
     return measure_policy(config, result, error);
 }

@@ -2,6 +2,7 @@
 #ifndef SIM_RUN_H
 #define SIM_RUN_H
 
+#include "sim/address_orders.h"
 #include "sim/metrics/address_map.h"
 #include "sim/metrics/census.h"
 #include "sim/metrics/timeline.h"
@@ -47,6 +48,7 @@ struct run_result {
     bool has_min_capacity; /* run_execute leaves the search to its caller */
     uint64_t min_capacity;
 
+    struct address_orders orders; /* of a timed run, where they are due */
     double ns_per_op;
     struct latency_histogram latency;
 };

@@ -120,6 +120,7 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
     const struct buffer_totals *buffers = &replay->buffers;
     const struct ordering *ordering = &config->workload->lowered.ordering;
     bool buffered = trace_has_buffers(&config->workload->trace);
+    const struct address_orders *orders = &result->orders;
     bool timed = config->timed && replay->operations;
     struct traits_text ignored =
         policy_describe_traits(summary->uses & ~config->policy->table.traits);
@@ -136,6 +137,9 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
         {"peak_reserved", value_bytes(device->peak_reserved)},
         {"peak_footprint", value_bytes(device->peak_footprint)},
         {"min_capacity", value_if(result->has_min_capacity, value_bytes(result->min_capacity))},
+        {"peak_reserved_low", value_if(orders->tried, value_bytes(orders->least_reserved))},
+        {"peak_reserved_high", value_if(orders->tried, value_bytes(orders->most_reserved))},
+        {"failing_orders", value_if(orders->tried, value_count(orders->failing))},
         {"device_allocs", value_count(device->allocs)},
         {"device_frees", value_count(device->frees)},
         {"syncs", value_count(device->syncs)},

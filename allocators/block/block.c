@@ -365,8 +365,8 @@ const struct allocsim_policy block_policy = {
     .name = "block",
     .summary = "Halide's block and region allocator: first fit with lazy merging",
     .options = declared_options,
-    .traits = ALLOCSIM_HONOURS_KINDS | ALLOCSIM_HONOURS_DEDICATED | ALLOCSIM_TRIMS_ALL |
-              ALLOCSIM_RECOVERS | ALLOCSIM_ALIGNS_OFFSETS,
+    .traits = ALLOCSIM_NEVER_RETRIES | ALLOCSIM_HONOURS_KINDS | ALLOCSIM_HONOURS_DEDICATED |
+              ALLOCSIM_TRIMS_ALL | ALLOCSIM_RECOVERS | ALLOCSIM_ALIGNS_OFFSETS,
     .create = block_create,
     .destroy = block_destroy,
     .alloc = block_alloc,

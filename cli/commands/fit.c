@@ -99,7 +99,7 @@ static allocsim_status show_fit(const struct fitting *fitting, const struct vari
     };
     const struct named_value cells[] = {
         members[1],
-        {"lower bound (MiB)", value_count(fit->peak_live / MIB + (fit->peak_live % MIB != 0))},
+        {"lower bound (MiB)", value_count(size_in_mib(fit->peak_live))},
         {"smallest that fits", value_if(fit->has_min, value_count(fit->min_capacity / MIB))},
         {"always fits from", value_if(fit->has_safe, value_count(fit->safe_capacity / MIB))},
         {"smallest / bound",

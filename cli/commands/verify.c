@@ -65,7 +65,7 @@ static allocsim_status show(const char *path, const struct trace *trace,
     return ALLOCSIM_OK;
 }
 
-static allocsim_status verify(const char *path, const struct trace *trace, bool json,
+static allocsim_status verify(const char *path, struct trace *trace, bool json,
                               struct verdict *verdict, struct allocsim_error *error)
 {
     if (!trace_is_recording(trace))

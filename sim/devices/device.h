@@ -126,6 +126,9 @@ void device_set_capacity(struct device *device, uint64_t capacity);
 /* NULL if there is none. */
 struct device_segment *device_find_segment(const struct device *device, uint64_t id);
 
+/* For a node of a segment's `mappings`. */
+uint64_t device_mapped_handle_size(struct tree_node *mapping);
+
 /* Nanoseconds in the driver so far: measured if it is real and `timed` is set, else modelled. */
 uint64_t device_driver_ns(const struct device *device);
 

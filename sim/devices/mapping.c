@@ -23,6 +23,11 @@ static struct run *run_of(struct tree_node *node)
     return node ? CONTAINER_OF(node, struct run, node) : NULL;
 }
 
+uint64_t device_mapped_handle_size(struct tree_node *mapping)
+{
+    return CONTAINER_OF(mapping, struct run, node)->handle_size;
+}
+
 static uint64_t bytes_in(const struct run *run)
 {
     return run->handles.count * run->handle_size;

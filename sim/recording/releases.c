@@ -160,6 +160,18 @@ allocsim_status releases_attribute(struct trace *trace)
     return ALLOCSIM_OK;
 }
 
+allocsim_status recording_strip_sites(struct trace *trace)
+{
+    TRY(releases_attribute(trace));
+    for (size_t i = 0; i < trace->requests.count; i++)
+        trace->requests.items[i].site = SITE_NONE;
+    for (size_t i = 0; i < trace->driver_calls.count; i++)
+        trace->driver_calls.items[i].site = SITE_NONE;
+    trace->times_ns.count = 0;
+    sites_free(&trace->sites);
+    return ALLOCSIM_OK;
+}
+
 static void reverse(struct event *first, struct event *last)
 {
     for (; first < --last; first++) {

@@ -7,6 +7,9 @@
 /* Flags each release that does not say yet with EVENT_BY_PROGRAM or EVENT_BY_REQUEST. */
 allocsim_status releases_attribute(struct trace *trace);
 
+/* Drops call stacks and times, having first kept what the stacks say about releases. */
+allocsim_status recording_strip_sites(struct trace *trace);
+
 /*
  * Rewrites the events as another allocator would meet them: the program's releases become trims,
  * and completions that a request's flush forced come after that request. Slots change.

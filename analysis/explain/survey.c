@@ -1,0 +1,301 @@
+#include "analysis/explain/survey.h"
+
+#include <stdlib.h>
+
+/* Memory behind consecutive bytes of a segment. It can go back in whole granules only. */
+struct backed {
+    uint64_t from, to, granule;
+};
+
+struct owner {
+    uint64_t stream, pool;
+};
+
+struct survey {
+    const struct replay *replay;
+    struct explanation *explanation;
+    ARRAY(struct held_block) blocks; /* by segment and offset */
+    ARRAY(struct backed) backing;    /* of the segment at hand */
+
+    /* The segment at hand. */
+    struct segment_picture picture;
+    struct held_block *first, *end;
+    uint64_t free_run, free_run_end;
+    uint64_t span_from, span_size;
+    uint64_t backed_in[PICTURE_WIDTH], free_in[PICTURE_WIDTH];
+};
+
+static int compare_places(uint64_t a_segment, uint64_t a_offset, uint64_t b_segment,
+                          uint64_t b_offset)
+{
+    return a_segment != b_segment ? compare_u64(a_segment, b_segment)
+                                  : compare_u64(a_offset, b_offset);
+}
+
+static int compare_blocks(const void *first, const void *second)
+{
+    const struct allocsim_block *a = &((const struct held_block *)first)->slot->block;
+    const struct allocsim_block *b = &((const struct held_block *)second)->slot->block;
+
+    return compare_places(a->segment, a->offset, b->segment, b->offset);
+}
+
+static int compare_pieces(const void *first, const void *second)
+{
+    const struct allocsim_piece *a = first, *b = second;
+
+    return compare_places(a->segment, a->offset, b->segment, b->offset);
+}
+
+/* Finds the piece that holds the key's offset. */
+static int compare_within(const void *key, const void *element)
+{
+    const struct allocsim_piece *place = key, *piece = element;
+
+    return place->segment == piece->segment && place->offset - piece->offset < piece->size
+               ? 0
+               : compare_pieces(place, piece);
+}
+
+static allocsim_status collect(struct survey *survey)
+{
+    const struct replay *replay = survey->replay;
+    uint64_t *causes = survey->explanation->causes;
+
+    for (uint32_t i = 0; i < replay->trace->summary.slot_count; i++) {
+        const struct slot *slot = &replay->slots[i];
+
+        if (slot->state == SLOT_EMPTY)
+            continue;
+        TRY(ARRAY_PUSH(&survey->blocks, (struct held_block){.slot = slot}));
+        causes[slot->state == SLOT_LIVE ? CAUSE_LIVE : CAUSE_DEFERRED] += slot->requested;
+        causes[CAUSE_ROUNDING] += slot->block.size - size_min(slot->block.size, slot->requested);
+    }
+    array_sort(survey->blocks.items, survey->blocks.count, sizeof(struct held_block),
+               compare_blocks);
+    array_sort(survey->explanation->pieces.items, survey->explanation->pieces.count,
+               sizeof(struct allocsim_piece), compare_pieces);
+    return ALLOCSIM_OK;
+}
+
+/* Whom free memory is kept for: as the policy says, else as its neighbour, else for anyone. */
+static struct owner owner_at(const struct survey *survey, uint64_t offset,
+                             const struct held_block *neighbour)
+{
+    const struct trace *trace = survey->replay->trace;
+    struct allocsim_piece place = {.segment = survey->picture.id, .offset = offset};
+    const struct allocsim_piece *piece =
+        survey->explanation->pieces.count
+            ? bsearch(&place, survey->explanation->pieces.items, survey->explanation->pieces.count,
+                      sizeof place, compare_within)
+            : NULL;
+    struct owner anyone = {survey->explanation->stream, 0}, owner = anyone;
+    uint32_t honours = survey->replay->table->traits;
+
+    if (piece && piece->state == ALLOCSIM_PIECE_FREE) {
+        owner = (struct owner){piece->stream, piece->pool};
+    } else if (neighbour) {
+        const struct traits *traits =
+            trace_traits(trace, trace->requests.items[neighbour->slot->request].traits);
+
+        owner = (struct owner){traits->stream, traits->pool};
+    }
+    return (struct owner){honours & ALLOCSIM_HONOURS_STREAMS ? owner.stream : anyone.stream,
+                          honours & ALLOCSIM_HONOURS_POOLS ? owner.pool : anyone.pool};
+}
+
+static void shade(const struct survey *survey, uint64_t cells[PICTURE_WIDTH], uint64_t from,
+                  uint64_t to)
+{
+    uint64_t cell_size =
+        survey->span_size / PICTURE_WIDTH + (survey->span_size % PICTURE_WIDTH != 0);
+
+    for (from -= survey->span_from, to -= survey->span_from; from < to;) {
+        uint64_t cell = from / cell_size, stop = size_min(to, (cell + 1) * cell_size);
+
+        cells[cell] += stop - from;
+        from = stop;
+    }
+}
+
+static void note_usable(struct survey *survey, uint64_t from, uint64_t to)
+{
+    struct explanation *explanation = survey->explanation;
+
+    survey->free_run = (from == survey->free_run_end ? survey->free_run : 0) + to - from;
+    survey->free_run_end = to;
+    explanation->usable_free += to - from;
+    explanation->largest_free = size_max(explanation->largest_free, survey->free_run);
+}
+
+/* Blames each part that cannot go back on the block that shares its granule. Returns the rest. */
+static uint64_t blame_neighbours(const struct backed *backed, uint64_t from, uint64_t to,
+                                 struct held_block *before, struct held_block *after)
+{
+    uint64_t head = (backed->granule - (from - backed->from) % backed->granule) % backed->granule;
+    uint64_t tail = (to - backed->from) % backed->granule;
+
+    if (head + tail > to - from) {
+        bool blames_before =
+            before && (!after || before->slot->block.size <= after->slot->block.size);
+
+        head = blames_before ? to - from : 0;
+        tail = to - from - head;
+    }
+    if (before)
+        before->pinned += head;
+    if (after)
+        after->pinned += tail;
+    return to - from - head - tail;
+}
+
+static void count_gap(struct survey *survey, const struct backed *backed, uint64_t from,
+                      uint64_t to, struct held_block *after)
+{
+    struct explanation *explanation = survey->explanation;
+    struct held_block *before = after != survey->first ? after - 1 : NULL;
+    bool honours_pools = survey->replay->table->traits & ALLOCSIM_HONOURS_POOLS;
+
+    after = after != survey->end ? after : NULL;
+
+    struct owner owner = owner_at(survey, from, before ? before : after);
+    survey->picture.free += to - from;
+    survey->picture.stream = owner.stream;
+    survey->picture.pool = owner.pool;
+    shade(survey, survey->free_in, from, to);
+    if (owner.stream == explanation->stream && (owner.pool == explanation->pool || !honours_pools))
+        note_usable(survey, from, to);
+    if (owner.pool) {
+        explanation->causes[CAUSE_PRIVATE_POOLS] += to - from;
+        return;
+    }
+
+    uint64_t releasable = blame_neighbours(backed, from, to, before, after);
+    if (owner.stream != explanation->stream)
+        explanation->causes[CAUSE_OTHER_STREAM] += to - from;
+    else
+        explanation->causes[CAUSE_PINNED] += to - from - releasable;
+}
+
+static uint64_t end_of(const struct held_block *block)
+{
+    return size_saturate((wide_size)block->slot->block.offset + block->slot->block.size);
+}
+
+static void count_gaps(struct survey *survey)
+{
+    struct held_block *block = survey->first;
+
+    for (size_t i = 0; i < survey->backing.count; i++) {
+        const struct backed *backed = &survey->backing.items[i];
+
+        survey->picture.reserved += backed->to - backed->from;
+        shade(survey, survey->backed_in, backed->from, backed->to);
+        for (uint64_t at = backed->from; at < backed->to;) {
+            while (block != survey->end && end_of(block) <= at)
+                block++;
+
+            uint64_t stop =
+                block != survey->end ? size_min(block->slot->block.offset, backed->to) : backed->to;
+            if (at < stop)
+                count_gap(survey, backed, at, stop, block);
+            at = at < stop || block == survey->end ? stop : end_of(block);
+        }
+    }
+}
+
+static allocsim_status list_backing(struct survey *survey, const struct device_segment *segment)
+{
+    survey->backing.count = 0;
+    if (!segment->is_reservation)
+        return ARRAY_PUSH(&survey->backing,
+                          (struct backed){0, segment->memory.size, segment->memory.size});
+    TREE_FOR_EACH (node, &segment->mappings)
+        TRY(ARRAY_PUSH(&survey->backing, (struct backed){node->key, node->key + node->weight,
+                                                         device_mapped_handle_size(node)}));
+    return ALLOCSIM_OK;
+}
+
+static void draw(struct survey *survey)
+{
+    for (size_t i = 0; i < PICTURE_WIDTH; i++) {
+        uint64_t backed = survey->backed_in[i], free = survey->free_in[i];
+
+        survey->picture.cells[i] = (char)(backed == 0      ? ' '
+                                          : free == backed ? '.'
+                                          : free           ? '+'
+                                                           : '#');
+        survey->backed_in[i] = survey->free_in[i] = 0;
+    }
+}
+
+static allocsim_status survey_segment(struct survey *survey, const struct device_segment *segment)
+{
+    struct held_block *all_end = survey->blocks.items + survey->blocks.count;
+
+    for (survey->first = survey->end;
+         survey->first != all_end && survey->first->slot->block.segment < segment->id;)
+        survey->first++;
+    for (survey->end = survey->first;
+         survey->end != all_end && survey->end->slot->block.segment == segment->id;)
+        survey->end++;
+    TRY(list_backing(survey, segment));
+    if (survey->backing.count == 0)
+        return ALLOCSIM_OK;
+    survey->picture = (struct segment_picture){.id = segment->id};
+    survey->span_from = survey->backing.items[0].from;
+    survey->span_size = survey->backing.items[survey->backing.count - 1].to - survey->span_from;
+    survey->free_run = 0;
+    count_gaps(survey);
+    draw(survey);
+    return ARRAY_PUSH(&survey->explanation->segments, survey->picture);
+}
+
+static int compare_pictures(const void *first, const void *second)
+{
+    const struct segment_picture *a = first, *b = second;
+
+    return a->free != b->free ? compare_u64(b->free, a->free) : compare_u64(a->id, b->id);
+}
+
+/* Pages mapped twice were met twice, and unmapped handles not at all. */
+static void balance(struct explanation *explanation)
+{
+    uint64_t left = explanation->reserved;
+
+    for (size_t cause = 0; cause < CAUSE_RELEASABLE; cause++) {
+        explanation->causes[cause] = size_min(explanation->causes[cause], left);
+        left -= explanation->causes[cause];
+    }
+    explanation->causes[CAUSE_RELEASABLE] = left;
+}
+
+static allocsim_status survey_all(struct survey *survey)
+{
+    const struct device *device = survey->replay->config.device;
+    struct explanation *explanation = survey->explanation;
+
+    TRY(ARRAY_RESERVE(&survey->blocks, 1));
+    TRY(collect(survey));
+    survey->end = survey->blocks.items;
+    for (uint64_t id = 0; id < device->segments_made; id++)
+        if (device_find_segment(device, id))
+            TRY(survey_segment(survey, device_find_segment(device, id)));
+    array_sort(explanation->segments.items, explanation->segments.count,
+               sizeof(struct segment_picture), compare_pictures);
+    explanation->reserved = device->totals.reserved;
+    explanation->footprint = device->totals.footprint;
+    balance(explanation);
+    return blame_sites(survey->replay->trace, survey->blocks.items, survey->blocks.count,
+                       explanation);
+}
+
+allocsim_status survey_memory(const struct replay *replay, struct explanation *explanation)
+{
+    struct survey survey = {.replay = replay, .explanation = explanation};
+    allocsim_status status = survey_all(&survey);
+
+    free(survey.blocks.items);
+    free(survey.backing.items);
+    return status;
+}
