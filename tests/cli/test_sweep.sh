@@ -42,7 +42,8 @@ test_results_are_the_same_on_any_number_of_cores() {
 
 test_a_trace_is_read_once() {
     small_trace
-    exits 0 allocsim replay <(cat a.trace) - -p direct -p block -p blob --json < <(cat a.trace)
+    cp a.trace b.trace
+    exits 0 allocsim replay <(cat a.trace) - -p direct -p block -p blob --json < <(cat b.trace)
     equal "$(field allocs | paste -sd ' ')" '3 3 3 3 3 3'
 }
 

@@ -35,6 +35,10 @@ use_a_plugin() {
     read -ra flags < <(pkg-config --cflags allocsim)
     cc -shared -fPIC "$share/examples/bump.c" "${flags[@]}" -o bump.so
     exits 0 allocsim replay "$sample" -p ./bump.so --check
+    exits 0 allocsim fuzz "$share/examples/bump.c" --time 1 --json
+    jq -e '.executions > 0' out
+    exits 0 allocsim fuzz tlsf --engine afl --time 1 --json
+    jq -e '.executions > 0' out
 }
 
 completions() {

@@ -78,4 +78,14 @@ test_an_array_gives_the_rows_of_one_local_run() {
     cmp <(contents again.db) <(contents local.db)
 }
 
+test_an_array_spreads_a_fuzzing_campaign() {
+    start_slurm
+    set -- timeout 300 sbatch --wait --array=0-1 "$ROOT/examples/slurm/fuzz.sbatch"
+    exits 0 "$@" sound "$ROOT/examples/bump.c" --time 1 --json
+    equal "$(cat slurm-*.out | jq -s 'map(select(.executions > 0)) | length')" 2 'tasks that fuzzed'
+
+    exits 1 "$@" broken "$ROOT/tests/plugins/staged.c:act=crash" --time 30
+    equal "$(dirname broken/*/*.trace | sort -u | paste -sd ' ')" 'broken/0 broken/1' 'the findings'
+}
+
 run_tests
