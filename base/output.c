@@ -1,7 +1,9 @@
 #include "base/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,24 +11,56 @@
 
 #include "base/clock.h"
 
-static FILE *open_standard_output(void)
-{
-    int copy = dup(STDOUT_FILENO);
-    FILE *file = copy < 0 ? NULL : fdopen(copy, "w");
+#define OWN_DESCRIPTORS "/proc/self/fd"
 
-    if (!file && copy >= 0)
-        close(copy);
+static FILE *stream_of(int descriptor)
+{
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+
+    if (!file && descriptor >= 0)
+        close(descriptor);
     return file;
 }
 
-static FILE *open_temporary(struct output *output)
+/*
+ * The file has no name until it is whole, so that even a killed process leaves nothing behind.
+ * NFS and a few other file systems cannot do that, and there it has the temporary name throughout.
+ */
+static FILE *open_temporary(struct output *output, const struct stat *replaced)
 {
-    if (asprintf(&output->temporary, "%s.%d-%" PRIx64 ".part", output->path, (int)getpid(),
-                 clock_ns()) < 0) {
+    const char *slash = strrchr(output->path, '/');
+    int folder = slash ? (int)(slash + 1 - output->path) : 0;
+
+    if (asprintf(&output->temporary, "%.*s.allocsim-%d-%" PRIx64 ".part", folder, output->path,
+                 (int)getpid(), clock_ns()) < 0) {
         output->temporary = NULL;
         return NULL;
     }
-    return fopen(output->temporary, "wxe");
+
+    char here[PATH_MAX];
+    mode_t mode = replaced ? replaced->st_mode & ACCESSPERMS : DEFFILEMODE;
+    snprintf(here, sizeof here, "%.*s.", folder, output->path);
+
+    int descriptor = access(OWN_DESCRIPTORS, X_OK) == 0
+                         ? open(here, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
+                         : -1;
+    output->unnamed = descriptor >= 0;
+    if (!output->unnamed)
+        descriptor = open(output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    return stream_of(descriptor);
+}
+
+static int give_name(const struct output *output)
+{
+    char link[48];
+
+    snprintf(link, sizeof link, OWN_DESCRIPTORS "/%d", fileno(output->file));
+    return linkat(AT_FDCWD, link, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW);
+}
+
+bool output_is_standard(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
 
 static void release(struct output *output)
@@ -39,16 +73,16 @@ static void release(struct output *output)
 allocsim_status output_open(struct output *output, const char *path, struct allocsim_error *error)
 {
     struct stat existing;
-    bool exists = stat(path, &existing) == 0;
-    bool standard = strcmp(path, "-") == 0;
+    bool standard = output_is_standard(path);
+    bool exists = !standard && stat(path, &existing) == 0;
     bool in_place = exists && !S_ISREG(existing.st_mode);
 
     /* Follow a link, so that the rename replaces its target and not the link. */
     *output = (struct output){.path = exists && !in_place ? realpath(path, NULL) : strdup(path)};
     if (output->path)
-        output->file = standard   ? open_standard_output()
+        output->file = standard   ? stream_of(dup(STDOUT_FILENO))
                        : in_place ? fopen(path, "we")
-                                  : open_temporary(output);
+                                  : open_temporary(output, exists ? &existing : NULL);
     if (output->file)
         return ALLOCSIM_OK;
     error_set(error, "%s: cannot write: %s", path, strerror(errno));
@@ -62,7 +96,8 @@ static int publish(struct output *output)
     int failure = 0;
 
     if (fflush(output->file) != 0 || ferror(output->file) ||
-        (output->temporary && fsync(fileno(output->file)) != 0))
+        (output->temporary && fsync(fileno(output->file)) != 0) ||
+        (output->unnamed && give_name(output) != 0))
         failure = errno ? errno : EIO;
     if (fclose(output->file) != 0 && !failure)
         failure = errno;
@@ -95,8 +130,9 @@ allocsim_status output_spare_input(const char *path, const char *input,
     struct stat out, in;
     int found = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &in) : stat(input, &in);
 
-    if (found == 0 && S_ISREG(in.st_mode) && stat(path, &out) == 0 && in.st_dev == out.st_dev &&
-        in.st_ino == out.st_ino)
+    if (found == 0)
+        found = output_is_standard(path) ? fstat(STDOUT_FILENO, &out) : stat(path, &out);
+    if (found == 0 && S_ISREG(in.st_mode) && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
         return FAIL(error, ALLOCSIM_INVALID, "%s: the output would replace an input", path);
     return ALLOCSIM_OK;
 }

@@ -10,7 +10,10 @@ struct output {
     FILE *file; /* write errors surface in output_close */
     char *path;
     char *temporary; /* NULL when writing straight to a pipe, a device or "-" */
+    bool unnamed;    /* it gets the temporary name only once it is whole */
 };
+
+bool output_is_standard(const char *path);
 
 allocsim_status output_open(struct output *output, const char *path, struct allocsim_error *error);
 

@@ -215,9 +215,9 @@ allocsim_status text_to_real(struct text text, double *value, struct allocsim_er
     return ALLOCSIM_OK;
 }
 
-/* The bytes in the character at `s`, or 0 for a control character or a malformed one. */
-static size_t printable_length(const unsigned char *s)
+size_t text_printable_length(const char *string)
 {
+    const unsigned char *s = (const unsigned char *)string;
     static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
 
     if (s[0] < 0x80)
@@ -239,7 +239,7 @@ static size_t printable_length(const unsigned char *s)
 void text_make_printable(char *string)
 {
     while (*string) {
-        size_t length = printable_length((const unsigned char *)string);
+        size_t length = text_printable_length(string);
 
         if (length == 0)
             *string++ = '?';

@@ -47,6 +47,8 @@ allocsim_status text_to_real(struct text text, double *value, struct allocsim_er
 bool text_is_scientific(struct text text);
 allocsim_status text_refuse_scientific(struct text text, struct allocsim_error *error);
 
+/* The bytes in its first character, or 0 for a control character or a malformed one. */
+size_t text_printable_length(const char *string);
 /* Replaces control characters and malformed UTF-8 by '?', so that a terminal shows it as text. */
 void text_make_printable(char *string);
 

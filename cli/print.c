@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/output.h"
 #include "base/size.h"
 #include "base/value_text.h"
 #include "cli/message.h"
@@ -216,7 +217,7 @@ allocsim_status print_written(const char *path, uint64_t events, bool json)
     const struct named_value values[] = {{"trace", value_text(path)},
                                          {"events", value_count(events)}};
 
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+    if (output_is_standard(path))
         return ALLOCSIM_OK;
     return (json ? print_json : print_list)(values, COUNT_OF(values));
 }

@@ -239,7 +239,10 @@ static allocsim_status parse_settings(struct parser *parser)
     text_take_until(&parser->rest, '#', &settings);
     settings = text_trim(settings);
     parser->trace->settings = strndup(settings.start, settings.length);
-    return parser->trace->settings ? ALLOCSIM_OK : ALLOCSIM_NO_HOST_MEMORY;
+    if (!parser->trace->settings)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    text_make_printable(parser->trace->settings);
+    return ALLOCSIM_OK;
 }
 
 static allocsim_status parse_starts_late(struct parser *parser)

@@ -99,14 +99,18 @@ void site_parser_free(struct site_parser *parser)
 
 static void write_string(const struct sites *sites, uint32_t number, FILE *file)
 {
-    const unsigned char *bytes = interner_bytes(&sites->strings, number);
+    const char *next = sites_string(sites, number);
+    const char *end = next + interner_length(&sites->strings, number);
 
     fputc('"', file);
-    for (size_t i = 0; i < interner_length(&sites->strings, number); i++) {
-        if (bytes[i] < ' ' || bytes[i] == 0x7f || bytes[i] == '"' || bytes[i] == '%')
-            fprintf(file, "%%%02X", bytes[i]);
+    while (next < end) {
+        size_t length = *next == '"' || *next == '%' ? 0 : text_printable_length(next);
+
+        if (length)
+            fwrite(next, 1, length, file);
         else
-            fputc(bytes[i], file);
+            fprintf(file, "%%%02X", (unsigned char)*next);
+        next += length ? length : 1;
     }
     fputc('"', file);
 }
