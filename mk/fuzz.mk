@@ -5,8 +5,9 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_PROGRAMS := $(basename $(notdir $(wildcard fuzz/targets/*.c)))
 REGISTERED := $(shell sed -n 's/^extern const struct allocsim_policy \(.*\)_policy;/\1/p' \
                           allocators/registry.h)
-# The target policy-NAME is the program "policy", set to that one.
-TARGETS ?= $(REGISTERED:%=policy-%) $(filter-out policy,$(FUZZ_PROGRAMS))
+# The target PROGRAM-NAME is that program with a corpus of its own.
+TARGETS ?= $(REGISTERED:%=policy-%) $(notdir $(wildcard fuzz/seeds/reader-*)) \
+           $(filter-out policy reader,$(FUZZ_PROGRAMS))
 ENGINES ?= libfuzzer afl
 TIME ?= 60
 program_of = $(firstword $(subst -, ,$(1)))
@@ -54,5 +55,15 @@ $(foreach target,$(TARGETS),$(eval $(call target_rules,$(target),$(call program_
 fuzz: $(foreach engine,$(ENGINES),$(TARGETS:%=fuzz-$(engine)-%)) ## fuzz every target under both engines, for TIME seconds each
 fuzz-replay: $(TARGETS:%=fuzz-replay-%) ## run the committed corpus and past findings
 corpus: $(TARGETS:%=fuzz-minimise-%) ## add what `make fuzz` has found to the committed corpus
+
+.PHONY: mutants mutants-apply
+mutants-apply:
+	@fuzz/mutants/run check
+
+# `make mutants MUTANTS='tlsf/*' SEEDS=5`
+POLICY_OBJECTS := $(patsubst %.c,obj/%.o,$(call sources_in,allocators))
+mutants: mutants-apply $(FUZZ)/libfuzzer/policy $(HARNESS_PARTS) \
+         $(foreach engine,$(ENGINES),$(POLICY_OBJECTS:%=$(FUZZ)/$(engine)/%)) ## plant bugs in the policies, and time the search for each
+	@set -f; ENGINES='$(ENGINES)' fuzz/mutants/run $(BUILD) $(MUTANTS)
 
 -include $(shell find $(FUZZ)/*/obj -name '*.d' 2>/dev/null)

@@ -214,17 +214,31 @@ static allocsim_status parse_lines(struct parser *parser, struct source *source)
     }
 }
 
+static allocsim_status read_and_close(struct source *source, allocsim_status status,
+                                      struct profile *profile, struct allocsim_error *error)
+{
+    *profile = (struct profile){.name = "unnamed profile"};
+    if (status == ALLOCSIM_OK)
+        status = parse_lines(&(struct parser){.profile = profile, .error = error}, source);
+    source_close(source);
+    return status;
+}
+
 allocsim_status profile_read(const char *path, struct profile *profile,
                              struct allocsim_error *error)
 {
     struct source source;
     allocsim_status status = source_open(&source, path, error);
 
-    *profile = (struct profile){.name = "unnamed profile"};
-    if (status == ALLOCSIM_OK)
-        status = parse_lines(&(struct parser){.profile = profile, .error = error}, &source);
-    source_close(&source);
-    return error_context(error, status, "%s", path);
+    return error_context(error, read_and_close(&source, status, profile, error), "%s", path);
+}
+
+allocsim_status profile_read_memory(const void *bytes, size_t size, struct profile *profile,
+                                    struct allocsim_error *error)
+{
+    struct source source;
+
+    return read_and_close(&source, source_open_memory(&source, bytes, size, error), profile, error);
 }
 
 static void write_size(uint64_t size, FILE *file)

@@ -16,6 +16,8 @@ extern const char *const fixed_cost_names[FIXED_COST_COUNT];
 
 allocsim_status profile_read(const char *path, struct profile *profile,
                              struct allocsim_error *error);
+allocsim_status profile_read_memory(const void *bytes, size_t size, struct profile *profile,
+                                    struct allocsim_error *error);
 
 /* Write errors stay in the stream, for whoever closes it. */
 void profile_write(const struct profile *profile, FILE *file);
