@@ -16,7 +16,7 @@ program_of = $(firstword $(subst -, ,$(1)))
 LIBRARY_SOURCES += $(call sources_in,fuzz/harness fuzz/models)
 HARNESS_PARTS := $(call objects_of,$(wildcard fuzz/programs/*.c) fuzz/targets/policy.c)
 INSTALLED_HELPERS += $(LIBRARY) $(HARNESS_PARTS)
-INSTALLED_DATA += fuzz/build fuzz/engine $(wildcard base/*.h) \
+INSTALLED_DATA += fuzz/build fuzz/engine fuzz/unguided.txt $(wildcard base/*.h) \
                   $(shell find allocators -type f)
 all test-needs: $(HARNESS_PARTS)
 

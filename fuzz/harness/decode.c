@@ -6,6 +6,10 @@
  * them keeps destroying ("swarm testing", Groce et al., 2012). A free names its block by its place
  * among the live ones, so no mutation makes a trace illegal.
  *
+ * Engines grow inputs out of zeros and repeats, which would make dull runs. So the bytes are masked
+ * with random ones from a seed at the front. Changing one byte still changes one step; changing the
+ * seed gives a new random run. Only literal sizes go unmasked, for an engine to paste constants in.
+ *
  * The committed corpus is in this encoding. After changing it, run `make fuzz corpus`.
  */
 #include "fuzz/harness/decode.h"
@@ -19,6 +23,8 @@
 
 enum {
     MOST_STEPS = 1200, /* before the ending; enough to fill a table of 1,024 */
+    SEED_BYTES = 4,
+    FEWEST_RECORDS = 8,
     MOST_LANDMARKS = 16,
     MOST_REPEATED = 4,
     RECENT_SIZES = 8
@@ -47,6 +53,7 @@ struct held {
 struct decoder {
     struct scenario *scenario;
     struct choices *input;
+    struct random mask;
     unsigned features;
     size_t most_steps;
     uint64_t unit;
@@ -61,6 +68,11 @@ struct decoder {
     size_t held_count;
     struct held held[MOST_STEPS];
 };
+
+static uint8_t next_byte(struct decoder *decoder)
+{
+    return choose_byte(decoder->input) ^ (uint8_t)random_next(&decoder->mask);
+}
 
 static void add_landmark(struct decoder *decoder, uint64_t size)
 {
@@ -86,7 +98,7 @@ static void decode_option(struct decoder *decoder, const struct allocsim_option 
 {
     const char *values =
         option->type == ALLOCSIM_OPTION_BOOLEAN && !option->values ? "False|True" : option->values;
-    struct text value = values ? pick_value(values, choose_byte(decoder->input)) : text_of("");
+    struct text value = values ? pick_value(values, next_byte(decoder)) : text_of("");
     char *options = decoder->scenario->options;
     size_t used = strlen(options), name_length = strlen(option->name);
     struct allocsim_error ignored;
@@ -107,7 +119,7 @@ static void decode_device(struct decoder *decoder)
 {
     static const uint64_t fence_delays[] = {0, 1, 3, 8};
     struct device_config *device = &decoder->scenario->device;
-    uint8_t room = choose_byte(decoder->input), manner = choose_byte(decoder->input);
+    uint8_t room = next_byte(decoder), manner = next_byte(decoder);
 
     device->has_capacity = room % 2;
     if (device->has_capacity)
@@ -298,15 +310,14 @@ enum action {
     FIRST_COMB = 221,
     FIRST_TRIM = 224,
     FIRST_FAULT = 232,
-    FIRST_SYNC = 244,
-    FIRST_STEP = 246,
-    FIRST_BURST = 248,
-    FIRST_REPEAT = 253
+    FIRST_SYNC = 245,
+    FIRST_STEP = 248,
+    FIRST_REPEAT = 250
 };
 
 static allocsim_status follow(struct decoder *decoder, struct record record)
 {
-    if (decoder->scenario->steps.count >= decoder->most_steps || record.action >= FIRST_BURST)
+    if (decoder->scenario->steps.count >= decoder->most_steps)
         return ALLOCSIM_OK;
     if (record.action < FIRST_FREE)
         return add_alloc(decoder, decode_size(decoder, record.action % 16U, record.a, record.b),
@@ -322,24 +333,6 @@ static allocsim_status follow(struct decoder *decoder, struct record record)
     if (decoder->features & FAULTS)
         plan_fault(&decoder->faults, record);
     return ALLOCSIM_OK;
-}
-
-/* Random records from a seed, so that even a short input reaches a worn heap. */
-static allocsim_status burst(struct decoder *decoder, struct record seed)
-{
-    struct random random = {(uint64_t)seed.b << 8 | seed.c};
-    struct choices *input = decoder->input, nothing = {0};
-    allocsim_status status = ALLOCSIM_OK;
-
-    decoder->input = &nothing;
-    for (unsigned left = seed.a % 32U + 4; left > 0 && status == ALLOCSIM_OK; left--) {
-        uint64_t bits = random_next(&random);
-
-        status = follow(decoder, (struct record){(uint8_t)bits, (uint8_t)(bits >> 8),
-                                                 (uint8_t)(bits >> 16), (uint8_t)(bits >> 24)});
-    }
-    decoder->input = input;
-    return status;
 }
 
 /* The latest records again, to fill tables and overflow counts. */
@@ -359,19 +352,16 @@ static allocsim_status repeat(struct decoder *decoder, struct record how)
 
 static allocsim_status decode_records(struct decoder *decoder)
 {
-    struct choices *input = decoder->input;
-
-    while (input->left && decoder->scenario->steps.count < decoder->most_steps) {
+    while ((decoder->input->left || decoder->record_count < FEWEST_RECORDS) &&
+           decoder->scenario->steps.count < decoder->most_steps) {
         struct record record;
 
-        record.action = choose_byte(input);
-        record.a = choose_byte(input);
-        record.b = choose_byte(input);
-        record.c = choose_byte(input);
+        record.action = next_byte(decoder);
+        record.a = next_byte(decoder);
+        record.b = next_byte(decoder);
+        record.c = next_byte(decoder);
         if (record.action >= FIRST_REPEAT) {
             TRY(repeat(decoder, record));
-        } else if (record.action >= FIRST_BURST) {
-            TRY(burst(decoder, record));
         } else {
             decoder->records[decoder->record_count++ % MOST_REPEATED] = record;
             TRY(follow(decoder, record));
@@ -417,14 +407,16 @@ allocsim_status decode_scenario(struct choices *input, const struct policy *poli
     decoder.scenario = scenario;
     decoder.input = input;
     decoder.most_steps = step_allowance(input);
+    decoder.mask.state = choose_integer(input, SEED_BYTES);
     decoder.max_alignment = policy->table.max_alignment ? policy->table.max_alignment : UINT64_MAX;
-    decoder.features = (uint8_t)~choose_byte(input);
-    decoder.unit = power_of_two(unit_bits[choose_byte(input) % 16]);
+    decoder.features = next_byte(&decoder);
+    decoder.unit = power_of_two(unit_bits[next_byte(&decoder) % 16]);
     for (size_t i = 0; i < policy->options.count; i++)
         decode_option(&decoder, &policy->options.declared[i], policy->options.values[i].integer);
     decode_device(&decoder);
 
-    uint8_t ending = choose_byte(input), last_size = choose_byte(input), start = choose_byte(input);
+    uint8_t ending = next_byte(&decoder), last_size = next_byte(&decoder),
+            start = next_byte(&decoder);
     if (decoder.features & FAULTS && start >= 240)
         plan_fault(&scenario->faults, (struct record){.a = start % 2 * 7, .b = start / 2 % 8 * 4});
     TRY(decode_records(&decoder));

@@ -22,7 +22,7 @@ static struct spool_entry choose_entry(struct choices *input, uint64_t place)
         .stream = who % 3,
         .context = who / 4 % 2,
         .device = who < 240 ? who / 8 % 2 : who * who,
-        .kind = kind % 16,
+        .kind = kind % (SPOOL_GRAPH + 1),
         .refused = kind >= 240,
     };
 }

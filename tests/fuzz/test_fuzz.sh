@@ -1,0 +1,76 @@
+#!/bin/bash
+# `allocsim fuzz` as a maintainer uses it. It needs clang and AFL++; `make test-fuzz` runs it.
+# shellcheck source=tests/cli/harness.sh
+. "$(dirname "$0")/../cli/harness.sh"
+
+# finds BUG RULE COMMAND ENGINE: a short trace, and a command of that kind which shows the rule.
+finds() {
+    cp "$ROOT/tests/plugins/brittle.c" 'my heap.c'
+    exits 1 allocsim fuzz "my heap.c:bug=$1" --engine "$4" --seed 1 --time 120 --timeout 1 --json
+    equal "$(field rule)" "$2"
+    [ "$(field events)" -le 12 ] || fail "$(cat "$(field trace)")"
+    [[ $(field command) == "allocsim $3 "* ]] || fail "$(field command)"
+    exits 1 bash -c "$(field command)"
+    contains err "$2"
+}
+
+test_libfuzzer_finds_an_overlap() {
+    finds overlap overlap replay libfuzzer
+}
+
+test_afl_finds_a_crash_and_the_status_says_so() {
+    finds crash crash replay afl
+}
+
+test_a_bug_on_a_refused_call_comes_with_the_flag() {
+    finds no_retry outside-segment replay libfuzzer
+}
+
+test_what_only_a_sanitizer_sees_comes_with_fuzz_replay() {
+    finds stale_read sanitizer fuzz libfuzzer
+    contains err 'heap-use-after-free'
+    contains err 'in join_next'
+}
+
+test_afl_finds_a_leak_of_the_heap_even_in_its_first_input() {
+    finds heap_leak leak fuzz afl
+}
+
+test_a_sound_allocator_passes_on_two_cores_with_its_own_flags() {
+    mkdir private
+    echo 'int helper(void);' >private/helper.h
+    echo 'extern "C" int helper() { return ANSWER; }' >helper.cpp
+    { echo '#include <helper.h>' && cat "$ROOT/examples/bump.c"; } |
+        sed 's/== 0)$/== (uint64_t)helper())/' >mine.c
+    exits 0 allocsim fuzz mine.c --time 1 -j 2 --json -- -Iprivate -DANSWER=0 -std=c++20 helper.cpp
+    jq -e '.rule == null and .executions > 100' out
+    exits 2 allocsim fuzz mine.c
+    contains err "'helper.h' file not found"
+}
+
+test_a_built_in_is_fuzzed_by_name() {
+    exits 0 allocsim fuzz direct --engine afl --time 1 --json
+    jq -e '.rule == null and .executions > 100' out
+}
+
+test_both_engines_climb_towards_waste() {
+    local engine
+    for engine in libfuzzer afl; do
+        exits 0 allocsim fuzz block --waste --engine $engine --time 2 --seed 1 -o $engine --json
+        jq -e '.waste > 1.2 and .peak_requested >= .min_peak' out
+    done
+}
+
+test_every_registered_policy_is_a_target() {
+    equal "$(allocsim policies --json | jq -r .name | sort | xargs)" \
+        "$(xargs -n 1 <<<"$REGISTERED" | sort | xargs)"
+}
+
+test_vulkan_memory_allocator_runs_through_its_adapter() {
+    [ -n "${VMA_HEADER:-}" ] || skip "no vk_mem_alloc.h; set VMA_INCLUDE to its folder"
+    exits 0 allocsim fuzz "$ROOT/examples/vma.cpp:algorithm=tlsf" --time 2 --json -- \
+        -I"$(dirname "$VMA_HEADER")"
+    jq -e '.executions > 100' out
+}
+
+run_tests

@@ -1,0 +1,226 @@
+/* The fuzzing harness without an engine: seeded bytes stand in for a fuzzer's. */
+#include <string.h>
+
+#include "allocators/registry.h"
+#include "base/random.h"
+#include "fuzz/harness/decode.h"
+#include "fuzz/harness/trial.h"
+#include "fuzz/harness/waste.h"
+#include "tests/support/testing.h"
+
+static struct verdict verdict;
+
+static struct subject subject_of(const struct allocsim_policy *table)
+{
+    struct subject subject = {.check = true, .fuzzed = true};
+    struct allocsim_error error = {""};
+
+    assert_ok(policy_init(&subject.policy, table, "", &error), &error);
+    return subject;
+}
+
+static struct choices seeded_bytes(uint64_t seed)
+{
+    static uint8_t bytes[256];
+    struct random random = {seed};
+
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)random_next(&random);
+    return (struct choices){bytes, seed % sizeof bytes};
+}
+
+static struct scenario seeded_scenario(const struct subject *subject, uint64_t seed)
+{
+    struct choices input = seeded_bytes(seed);
+    struct scenario scenario = {0};
+
+    require(decode_scenario(&input, &subject->policy, &scenario) == ALLOCSIM_OK);
+    return scenario;
+}
+
+/* The rule that the first failing seed breaks, or "". */
+static const char *first_broken_rule(const struct allocsim_policy *table, uint64_t seeds)
+{
+    struct subject subject = subject_of(table);
+
+    verdict.rule[0] = '\0';
+    for (uint64_t seed = 0; seed < seeds && !verdict.rule[0]; seed++) {
+        struct scenario scenario = seeded_scenario(&subject, seed);
+
+        assert_ok(trial_run(&subject, &scenario, NULL, &verdict), &verdict.error);
+        scenario_free(&scenario);
+    }
+    return verdict.rule;
+}
+
+TEST(any_bytes_make_a_run_that_every_policy_and_model_passes)
+{
+    for (size_t i = 0; registry_at(i); i++)
+        if (first_broken_rule(registry_at(i), registry_at(i)->plan ? 100 : 500)[0])
+            fail_msg("%s: %s", registry_at(i)->name, verdict.error.message);
+}
+
+TEST(decoded_runs_reach_the_edges)
+{
+    const uint64_t edges[] = {0, 1, MIB - 1, MIB, MIB + 1, 20 * MIB, UINT64_MAX};
+    struct subject subject = subject_of(&caching_policy);
+    uint64_t sizes_seen = 0, kinds_seen = 0, longest = 0;
+    struct traits most = {0};
+    struct faults faults = {0};
+
+    for (uint64_t seed = 0; seed < 20000; seed++) {
+        struct scenario scenario = seeded_scenario(&subject, seed);
+
+        for (size_t i = 0; i < scenario.steps.count; i++) {
+            const struct step *step = &scenario.steps.items[i];
+
+            for (size_t edge = 0; edge < COUNT_OF(edges); edge++)
+                sizes_seen |= (uint64_t)(step->kind == EVENT_ALLOC && step->size == edges[edge])
+                              << edge;
+            kinds_seen |= UINT64_C(1) << step->kind;
+            most.alignment = size_max(most.alignment, step->traits.alignment);
+            most.stream |= step->traits.stream;
+            most.pool |= step->traits.pool;
+            most.kind |= step->traits.kind;
+            most.dedicated |= step->traits.dedicated;
+            faults.refused_calls |= step->faults.refused_calls;
+            faults.host_alloc |= step->faults.host_alloc;
+        }
+        longest = size_max(longest, scenario.steps.count);
+        scenario_free(&scenario);
+    }
+    assert_int_equal(sizes_seen, (1 << COUNT_OF(edges)) - 1);
+    assert_int_equal(kinds_seen, (2 << EVENT_SYNC) - 1);
+    assert_int_equal(most.alignment, caching_policy.max_alignment);
+    assert_true(most.stream && most.pool && most.kind && most.dedicated);
+    assert_true(faults.refused_calls && faults.host_alloc && longest > 1024);
+}
+
+TEST(the_faults_of_steps_can_be_given_as_call_numbers)
+{
+    static struct verdict again;
+    struct subject subject = subject_of(&block_policy);
+    uint64_t refusals = 0;
+
+    for (uint64_t seed = 0; seed < 500; seed++) {
+        struct scenario scenario = seeded_scenario(&subject, seed);
+
+        assert_ok(trial_run(&subject, &scenario, NULL, &verdict), &verdict.error);
+        scenario.faults = (struct faults){0};
+        for (size_t i = 0; i < scenario.steps.count; i++)
+            scenario.steps.items[i].faults = (struct faults){0};
+        scenario.device.refused_calls = verdict.refused_calls;
+        scenario.device.refused_call_count = verdict.refusal_count;
+        scenario.device.failed_host_alloc = verdict.failed_host_alloc;
+        assert_ok(trial_run(&subject, &scenario, NULL, &again), &again.error);
+        assert_int_equal(again.steps_begun, verdict.steps_begun);
+        assert_int_equal(again.failures, verdict.failures);
+        assert_int_equal(again.peak_reserved, verdict.peak_reserved);
+        refusals += verdict.refusal_count;
+        scenario_free(&scenario);
+    }
+    assert_true(refusals > 20);
+}
+
+static allocsim_status alloc_a_little_more(void *self, const struct allocsim_request *request,
+                                           struct allocsim_block *block)
+{
+    struct allocsim_request more = *request;
+
+    more.size += more.size == 3 * MIB;
+    return caching_policy.alloc(self, &more, block);
+}
+
+TEST(a_legal_placement_that_is_not_the_models_is_found)
+{
+    struct allocsim_policy drifted = caching_policy;
+
+    drifted.alloc = alloc_a_little_more;
+    assert_string_equal(first_broken_rule(&drifted, 1000), "model");
+}
+
+static void walk_nothing(void *self, allocsim_piece_visitor *visit, void *context)
+{
+    (void)self;
+    (void)visit;
+    (void)context;
+}
+
+TEST(a_walk_that_leaves_out_blocks_is_found)
+{
+    struct allocsim_policy blind = tlsf_policy;
+
+    blind.walk = walk_nothing;
+    assert_string_equal(first_broken_rule(&blind, 100), "bad-walk");
+}
+
+static allocsim_status free_nothing(void *self, const struct allocsim_block *block, uint64_t stream)
+{
+    (void)self;
+    (void)block;
+    (void)stream;
+    return ALLOCSIM_OK;
+}
+
+TEST(memory_that_never_comes_back_is_found_only_if_that_was_promised)
+{
+    struct allocsim_policy miser = tlsf_policy;
+
+    miser.free = free_nothing;
+    miser.traits = 0;
+    assert_string_equal(first_broken_rule(&miser, 1000), "");
+    miser.traits = ALLOCSIM_RECOVERS;
+    assert_string_equal(first_broken_rule(&miser, 1000), "lost-memory");
+}
+
+static allocsim_status create_and_give_up(struct allocsim_device *device,
+                                          const struct allocsim_value *options, void **self,
+                                          struct allocsim_error *error)
+{
+    TRY(direct_policy.create(device, options, self, error));
+    return ALLOCSIM_NO_HOST_MEMORY;
+}
+
+TEST(a_policy_that_gives_up_must_leave_nothing_behind)
+{
+    struct allocsim_policy careless = direct_policy;
+
+    careless.create = create_and_give_up;
+    assert_string_equal(first_broken_rule(&careless, 1), "leak");
+}
+
+TEST(a_hunt_for_waste_keeps_to_its_bounds)
+{
+    const struct waste_bounds bounds = {1000, 5 * MIB, 30 * MIB, 40};
+
+    for (uint64_t seed = 0; seed < 300; seed++) {
+        struct subject subject = subject_of(&direct_policy);
+        struct choices input = seeded_bytes(seed);
+        struct scenario scenario = {0};
+
+        require(waste_decode(&input, &bounds, &scenario) == ALLOCSIM_OK);
+        assert_in_range(scenario.steps.count, 6, 40 + 6);
+        for (size_t i = 0; i < scenario.steps.count; i++)
+            assert_in_range(scenario.steps.items[i].size, bounds.min_size, bounds.max_size);
+        assert_ok(trial_run(&subject, &scenario, NULL, &verdict), &verdict.error);
+        assert_true(verdict.peak_requested >= bounds.min_peak);
+        assert_true(waste_of(&verdict, &bounds) == 1);
+        scenario_free(&scenario);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_bytes_make_a_run_that_every_policy_and_model_passes),
+        cmocka_unit_test(decoded_runs_reach_the_edges),
+        cmocka_unit_test(the_faults_of_steps_can_be_given_as_call_numbers),
+        cmocka_unit_test(a_legal_placement_that_is_not_the_models_is_found),
+        cmocka_unit_test(a_walk_that_leaves_out_blocks_is_found),
+        cmocka_unit_test(memory_that_never_comes_back_is_found_only_if_that_was_promised),
+        cmocka_unit_test(a_policy_that_gives_up_must_leave_nothing_behind),
+        cmocka_unit_test(a_hunt_for_waste_keeps_to_its_bounds),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
