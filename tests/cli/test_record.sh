@@ -55,9 +55,9 @@ test_cupti_that_cannot_be_had_is_an_error() {
 
 test_a_spool_that_cannot_grow_is_an_error() {
     need_cuda
-    trap '' XFSZ
-    ulimit -f 8
-    refuses 'cannot write the spool' record threads
+    # shellcheck disable=SC2016
+    refuses 'cannot write the spool' allocsim record -o run.trace -- \
+        sh -c 'trap "" XFSZ; ulimit -f 8; exec "$0" threads' "$BUILD/tests/driver_program"
 }
 
 test_bad_usage_is_refused_before_the_command_runs() {

@@ -9,6 +9,7 @@
 
 export VK_ICD_FILENAMES VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 export VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
+export LSAN_OPTIONS=suppressions=$ROOT/tests/gpu/layer.supp:print_suppressions=0
 VK_ICD_FILENAMES=$(compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' | paste -sd:)
 
 need_lavapipe() {

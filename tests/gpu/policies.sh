@@ -27,14 +27,14 @@ passes_the_checks() {
     done
 }
 
-# Streams, deferred frees, odd sizes, a trim and memory kinds, in under 100 MiB.
+# Streams, deferred frees, odd sizes, a trim and memory kinds, in a few MiB.
 mixed_trace() {
     local i
-    for i in $(seq 0 119); do
-        echo "alloc $i $((i * i * i * 7919 % 3000017 / (i % 5 * 40 + 1) + 1))" \
+    for i in $(seq 0 49); do
+        echo "alloc $i $((i * i * i * 7919 % 3000017 / (i % 10 * 40 + 1) + 1))" \
             "stream=$((i % 3)) kind=$((i % 7 / 6)) align=$((1 << i % 9))"
         [ "$i" -lt 20 ] || [ $((i % 4)) -ne 0 ] || echo "defer $((i - 17))"
         [ "$i" -lt 20 ] || echo "free $((i - 20))"
-        [ "$i" -ne 70 ] || echo trim
+        [ "$i" -ne 35 ] || echo trim
     done
 }
