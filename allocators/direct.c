@@ -7,16 +7,19 @@
 #include "allocators/registry.h"
 #include "base/pool.h"
 
-/* Live segments form a ring, only so that destroy can find them. */
+#define NO_SEGMENT UINT64_MAX
+
+/* Only so that destroy can find the live segments. A free writes to it and never waits to read it.
+ */
 struct held {
-    struct held *previous, *next;
+    struct held *made_before, *next_idle;
     uint64_t segment;
 };
 
 struct direct {
     struct allocsim_device *device;
     struct pool nodes;
-    struct held ring;
+    struct held *made_last, *idle;
 };
 
 static allocsim_status direct_create(struct allocsim_device *device,
@@ -30,7 +33,6 @@ static allocsim_status direct_create(struct allocsim_device *device,
     if (!direct)
         return ALLOCSIM_NO_HOST_MEMORY;
     direct->device = device;
-    direct->ring.previous = direct->ring.next = &direct->ring;
     pool_init(&direct->nodes, sizeof(struct held), device);
     *self = direct;
     return ALLOCSIM_OK;
@@ -41,8 +43,9 @@ static void direct_destroy(void *self)
     struct direct *direct = self;
     struct allocsim_device *device = direct->device;
 
-    for (const struct held *held = direct->ring.next; held != &direct->ring; held = held->next)
-        device->ops->segment_free(device, held->segment);
+    for (const struct held *held = direct->made_last; held; held = held->made_before)
+        if (held->segment != NO_SEGMENT)
+            device->ops->segment_free(device, held->segment);
     pool_free(&direct->nodes);
     device->ops->host_free(device, direct);
 }
@@ -57,9 +60,15 @@ static allocsim_status direct_alloc(void *self, const struct allocsim_request *r
     TRY(direct->device->ops->segment_alloc(direct->device, request->size, request->alignment,
                                            request->kind, &segment));
 
-    struct held *held = pool_take(&direct->nodes);
-    *held = (struct held){&direct->ring, direct->ring.next, segment.id};
-    held->next->previous = held->previous->next = held;
+    struct held *held = direct->idle;
+    if (held) {
+        direct->idle = held->next_idle;
+    } else {
+        held = pool_take(&direct->nodes);
+        held->made_before = direct->made_last;
+        direct->made_last = held;
+    }
+    held->segment = segment.id;
     block->segment = segment.id;
     block->size = request->size;
     block->token = (uintptr_t)held;
@@ -72,10 +81,10 @@ static allocsim_status direct_free(void *self, const struct allocsim_block *bloc
     struct held *held = (struct held *)block->token;
 
     (void)stream;
-    direct->device->ops->segment_free(direct->device, held->segment);
-    held->previous->next = held->next;
-    held->next->previous = held->previous;
-    pool_give(&direct->nodes, held);
+    direct->device->ops->segment_free(direct->device, block->segment);
+    held->segment = NO_SEGMENT;
+    held->next_idle = direct->idle;
+    direct->idle = held;
     return ALLOCSIM_OK;
 }
 
