@@ -9,18 +9,16 @@
 #include "traces/builder.h"
 
 enum {
-    MOST_CUTS = 32,
     BUFFERS_AT_ONCE = 2
 };
 
 static const unsigned CELLS[BOX_DIMENSIONS][BOX_DIMENSIONS] = {
-    {MOST_CUTS, 1, 1}, {8, 8, 1}, {4, 4, 4}};
+    {GRID_MOST_SLABS, 1, 1}, {8, 8, 1}, {4, 4, 4}};
 
 struct trial {
     struct choices *input;
     int dimensions;
     const unsigned *cells; /* along each dimension */
-    uint64_t cuts[BOX_DIMENSIONS][MOST_CUTS + 1];
     struct grid grid;
     uint32_t buffers[BUFFERS_AT_ONCE];
     struct trace trace;
@@ -34,8 +32,8 @@ static struct box box_between(const struct trial *trial, const unsigned begin[],
     struct box box;
 
     for (int d = 0; d < BOX_DIMENSIONS; d++) {
-        box.begin[d] = trial->cuts[d][begin[d]];
-        box.end[d] = trial->cuts[d][end[d]];
+        box.begin[d] = trial->grid.cuts[d][begin[d]];
+        box.end[d] = trial->grid.cuts[d][end[d]];
     }
     return box;
 }
@@ -43,25 +41,32 @@ static struct box box_between(const struct trial *trial, const unsigned begin[],
 /* Cells of uneven size, since the index sorts boxes by the powers of two of their extents. */
 static void choose_grid(struct trial *trial)
 {
+    struct grid *grid = &trial->grid;
+
     trial->dimensions = (int)choose_between(trial->input, 1, BOX_DIMENSIONS);
     trial->cells = CELLS[trial->dimensions - 1];
     for (int d = 0; d < BOX_DIMENSIONS; d++) {
         uint64_t unevenness = d < trial->dimensions ? choose_byte(trial->input) : 0;
 
         for (unsigned i = 0; i < trial->cells[d]; i++)
-            trial->cuts[d][i + 1] = trial->cuts[d][i] + 1 + (unevenness * (i + 1)) % 61;
+            grid->cuts[d][i + 1] = grid->cuts[d][i] + 1 + (unevenness * (i + 1)) % 61;
     }
-    for (unsigned i = 0; i < trial->cells[0]; i++)
-        for (unsigned j = 0; j < trial->cells[1]; j++)
-            for (unsigned k = 0; k < trial->cells[2]; k++)
-                trial->grid.cells[trial->grid.count++] =
-                    box_between(trial, (unsigned[]){i, j, k}, (unsigned[]){i + 1, j + 1, k + 1});
+    for (unsigned cell = 0; cell < trial->cells[0] * trial->cells[1] * trial->cells[2]; cell++) {
+        grid->volumes[cell] = 1;
+        for (unsigned d = 0, rest = cell; d < BOX_DIMENSIONS; rest /= trial->cells[d++]) {
+            unsigned slab = rest % trial->cells[d];
+
+            grid->slabs[d][slab] |= UINT64_C(1) << cell;
+            grid->volumes[cell] *= grid->cuts[d][slab + 1] - grid->cuts[d][slab];
+        }
+    }
 }
 
 /* Mostly small, so that many boxes lie side by side before one swallows them. */
 static struct box choose_box(struct trial *trial)
 {
-    static const unsigned lengths[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 5, MOST_CUTS, 0};
+    static const unsigned lengths[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 5, GRID_MOST_SLABS,
+                                       0};
     unsigned begin[BOX_DIMENSIONS] = {0}, end[BOX_DIMENSIONS] = {1, 1, 1};
 
     for (int d = 0; d < trial->dimensions; d++) {
