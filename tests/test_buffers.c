@@ -69,6 +69,16 @@ TEST(the_previous_step_stands_in_and_a_sync_does_at_once)
     assert_starts(CHAIN "sync;access 1 write 4:5", "A0 T0 T1 Y2 A2 T2 F2 F3");
 }
 
+TEST(an_untouched_element_makes_a_write_wait_for_the_stand_in)
+{
+#define BUSY_HALF                                                                  \
+    "buffer 1 4 8;buffer 2 4 1;expect 1 0:8;access 1 write 0:4;"                   \
+    "access 2 write 0:1;access 2 write 0:1;access 2 write 0:1;access 2 write 0:1;" \
+    "step;access 1 write 0:4;access 1 read 0:4;step;"
+    assert_starts(BUSY_HALF "access 1 write 0:4", "A0 T0 A0 T0 T1 T2 T3 S4 T1 T2 S4 T3 F4 F4");
+    assert_starts(BUSY_HALF "access 1 write 0:8", "A0 T0 A0 T0 T1 T2 T3 S4 T1 T2 S4 T4 F5 F4");
+}
+
 /* A window that moves on for ever, and so leaves a different writer at every place. */
 static size_t peak_boxes_of_a_sweep(int accesses)
 {
@@ -129,6 +139,7 @@ int main(void)
         cmocka_unit_test(readers_share_and_a_writer_waits_for_them),
         cmocka_unit_test(a_copy_waits_for_the_writer_and_a_free_for_the_copy_and_the_readers),
         cmocka_unit_test(the_previous_step_stands_in_and_a_sync_does_at_once),
+        cmocka_unit_test(an_untouched_element_makes_a_write_wait_for_the_stand_in),
         cmocka_unit_test(steps_keep_the_bookkeeping_from_growing),
         cmocka_unit_test(the_check_sees_a_copy_that_falls_short),
         cmocka_unit_test(random_traces_agree_with_the_models),
