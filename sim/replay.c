@@ -243,12 +243,19 @@ static allocsim_status do_rare_event(struct replay *replay, const struct event *
 SPECIALISED allocsim_status run_events(struct replay *replay, size_t end, bool watched,
                                        struct allocsim_error *error)
 {
+    enum {
+        PREFETCH_DISTANCE = 8
+    };
     const struct event *events = replay->trace->events.items;
+    size_t count = replay->trace->events.count;
     struct driver *driver = replay->config.device->driver;
 
     for (size_t at = replay->position; at < end; replay->position = ++at) {
         const struct event *event = &events[at];
 
+        /* With many blocks live a slot is a cache miss, which would pass for the policy's time. */
+        if (at + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(&replay->slots[event[PREFETCH_DISTANCE].slot], 1);
         driver->now = at;
         if (watched)
             NOTIFY(replay, before, replay, event, error);
@@ -329,12 +336,14 @@ static allocsim_status make_tables(struct replay *replay)
 {
     const struct trace *trace = replay->trace;
     size_t count = interner_count(&trace->traits);
+    size_t slot_bytes = ((size_t)trace->summary.slot_count + 1) * sizeof *replay->slots;
 
-    replay->slots = calloc((size_t)trace->summary.slot_count + 1, sizeof *replay->slots);
+    replay->slots = aligned_alloc(_Alignof(struct slot), slot_bytes);
     replay->templates = calloc(count + 1, sizeof *replay->templates);
     replay->buffer_ended = calloc(trace->buffers.declared.count + 1, sizeof(bool));
     if (!replay->slots || !replay->templates || !replay->buffer_ended)
         return ALLOCSIM_NO_HOST_MEMORY;
+    memset(replay->slots, 0, slot_bytes);
     for (uint32_t i = 0; i < count; i++) {
         const struct traits *traits = trace_traits(trace, i);
 

@@ -19,8 +19,9 @@ enum slot_state {
     SLOT_DEFERRED
 };
 
+/* One cache line. */
 struct slot {
-    struct allocsim_block block;
+    _Alignas(64) struct allocsim_block block;
     uint64_t requested;
     uint32_t request;        /* its index in the trace */
     uint32_t deferred_place; /* in `deferred` */
