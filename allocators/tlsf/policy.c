@@ -32,10 +32,12 @@ struct segment {
 
 struct tlsf_policy {
     uint64_t granule;
-    uint64_t high_water; /* the furthest that a block has reached into its segment */
+    uint64_t high_water;  /* the furthest that a block has reached into its segment */
+    uint64_t most_queued; /* the largest block that tlsf_free_soon gets */
     struct tlsf core;
     struct allocsim_device *device;
     uint64_t arena, least_segment;
+    uint64_t reserved, nodes;
     struct segment *segments;
     struct pool segment_nodes, block_nodes;
     const char *refusal;
@@ -78,9 +80,11 @@ static allocsim_status policy_trim(void *self)
 {
     struct tlsf_policy *policy = self;
 
+    tlsf_flush(&policy->core);
     for (struct segment **link = &policy->segments, *segment; (segment = *link);) {
         if (tlsf_remove_range(&policy->core, &segment->range)) {
             policy->device->ops->segment_free(policy->device, segment->id);
+            policy->reserved -= segment->range.edge.size;
             *link = segment->next;
             pool_give(&policy->segment_nodes, segment);
         } else {
@@ -93,7 +97,9 @@ static allocsim_status policy_trim(void *self)
 static allocsim_status stock_nodes(struct tlsf_policy *policy)
 {
     enum {
-        BATCH = 32
+        BATCH = 32,
+        NODES_THAT_STAY_CACHED = 8192,
+        SMALL_SHARE = 1024
     };
 
     if (tlsf_has_nodes(&policy->core))
@@ -101,6 +107,11 @@ static allocsim_status stock_nodes(struct tlsf_policy *policy)
     TRY(pool_reserve(&policy->block_nodes, BATCH));
     for (int i = 0; i < BATCH; i++)
         tlsf_add_nodes(&policy->core, pool_take(&policy->block_nodes), 1);
+    policy->nodes += BATCH;
+
+    /* In a large heap, a block too small to matter can wait a few calls to be merged. */
+    if (policy->nodes > NODES_THAT_STAY_CACHED)
+        policy->most_queued = (policy->arena ? policy->high_water : policy->reserved) / SMALL_SHARE;
     return ALLOCSIM_OK;
 }
 
@@ -115,6 +126,7 @@ static allocsim_status add_segment(struct tlsf_policy *policy, uint64_t size, ui
     segment->id = made.id;
     segment->next = policy->segments;
     policy->segments = segment;
+    policy->reserved += size;
     tlsf_add_range(&policy->core, &segment->range, made.address, size);
     return stock_nodes(policy);
 }
@@ -194,7 +206,10 @@ static allocsim_status policy_free(void *self, const struct allocsim_block *bloc
     struct tlsf_policy *policy = self;
 
     (void)stream;
-    tlsf_free(&policy->core, (struct tlsf_block *)block->token);
+    if (block->size > policy->most_queued)
+        tlsf_free(&policy->core, (struct tlsf_block *)block->token);
+    else
+        tlsf_free_soon(&policy->core, (struct tlsf_block *)block->token);
     return ALLOCSIM_OK;
 }
 
@@ -212,6 +227,14 @@ static const char *policy_check(void *self)
     return tlsf_check_bins(&policy->core, holes);
 }
 
+static bool is_free(const struct tlsf *core, const struct tlsf_block *block)
+{
+    for (size_t i = 0; i < TLSF_QUEUE; i++)
+        if (core->queue[i] == block)
+            return true;
+    return tlsf_is_hole(block);
+}
+
 static void policy_walk(void *self, allocsim_piece_visitor *visit, void *context)
 {
     const struct tlsf_policy *policy = self;
@@ -220,13 +243,13 @@ static void policy_walk(void *self, allocsim_piece_visitor *visit, void *context
         const struct tlsf_block *edge = &segment->range.edge;
 
         for (const struct tlsf_block *block = edge->after; block != edge; block = block->after)
-            visit(context,
-                  &(struct allocsim_piece){
-                      .segment = segment->id,
-                      .offset = block->offset - edge->offset,
-                      .size = block->size,
-                      .state = tlsf_is_hole(block) ? ALLOCSIM_PIECE_FREE : ALLOCSIM_PIECE_LIVE,
-                  });
+            visit(context, &(struct allocsim_piece){
+                               .segment = segment->id,
+                               .offset = block->offset - edge->offset,
+                               .size = block->size,
+                               .state = is_free(&policy->core, block) ? ALLOCSIM_PIECE_FREE
+                                                                      : ALLOCSIM_PIECE_LIVE,
+                           });
     }
 }
 

@@ -160,6 +160,10 @@ alloc_with_care(struct tlsf *tlsf, uint64_t size, uint64_t alignment)
 {
     struct tlsf_block *hole = size ? search(tlsf, size, alignment) : NULL;
 
+    if (!hole && size && tlsf->queue[0]) {
+        tlsf_flush(tlsf);
+        hole = search(tlsf, size, alignment);
+    }
     if (!hole)
         return NULL;
 
@@ -207,6 +211,44 @@ void tlsf_free(struct tlsf *tlsf, struct tlsf_block *block)
         give_node(tlsf, after);
     }
     file_hole(tlsf, block);
+}
+
+/* Fetches what merging with a neighbour touches, if it is a hole. `beyond` is its far side. */
+static inline void fetch_links(const struct tlsf_block *neighbour, const struct tlsf_block *beyond)
+{
+    if (tlsf_is_hole(neighbour)) {
+        __builtin_prefetch(beyond, 1);
+        __builtin_prefetch(neighbour->next, 1);
+        __builtin_prefetch(neighbour->link, 1);
+    }
+}
+
+/* Each place in the queue follows the pointers that the place before it fetched. */
+void tlsf_free_soon(struct tlsf *tlsf, struct tlsf_block *block)
+{
+    struct tlsf_block **queue = tlsf->queue;
+
+    __builtin_prefetch(block, 1);
+    if (queue[TLSF_QUEUE - 1])
+        tlsf_free(tlsf, queue[TLSF_QUEUE - 1]);
+    for (size_t i = TLSF_QUEUE - 1; i > 0; i--)
+        queue[i] = queue[i - 1];
+    queue[0] = block;
+    if (queue[2]) {
+        __builtin_prefetch(queue[2]->before, 1);
+        __builtin_prefetch(queue[2]->after, 1);
+    }
+    if (queue[4]) {
+        fetch_links(queue[4]->before, queue[4]->before->before);
+        fetch_links(queue[4]->after, queue[4]->after->after);
+    }
+}
+
+void tlsf_flush(struct tlsf *tlsf)
+{
+    for (size_t i = TLSF_QUEUE; i-- > 0; tlsf->queue[i] = NULL)
+        if (tlsf->queue[i])
+            tlsf_free(tlsf, tlsf->queue[i]);
 }
 
 void tlsf_init(struct tlsf *tlsf)

@@ -31,7 +31,8 @@ enum {
     TLSF_STEP_BITS = 6, /* each doubling of size has 64 bins */
     TLSF_LEVELS = 64 - TLSF_STEP_BITS + 1,
     TLSF_BINS = TLSF_LEVELS << TLSF_STEP_BITS,
-    TLSF_NO_BIN = 0 /* that of size 0, which no hole has */
+    TLSF_NO_BIN = 0, /* that of size 0, which no hole has */
+    TLSF_QUEUE = 6
 };
 
 /* An allocation or a hole. Callers may read the first four members. */
@@ -58,6 +59,7 @@ struct tlsf {
     struct tlsf_block end; /* of every bin's list, so that linking needs no test */
     uint64_t bins_in_use[TLSF_LEVELS];
     struct tlsf_block *bins[TLSF_BINS];
+    struct tlsf_block *queue[TLSF_QUEUE]; /* of tlsf_free_soon, the newest first; may hold NULL */
 };
 
 void tlsf_init(struct tlsf *tlsf);
@@ -85,6 +87,14 @@ bool tlsf_remove_range(struct tlsf *tlsf, struct tlsf_range *range);
  */
 struct tlsf_block *tlsf_alloc(struct tlsf *tlsf, uint64_t size, uint64_t alignment);
 void tlsf_free(struct tlsf *tlsf, struct tlsf_block *block);
+
+/*
+ * For a heap whose nodes outgrow the processor's cache. The block is freed TLSF_QUEUE such calls
+ * later, and the nodes that this will touch are fetched meanwhile. tlsf_flush frees all that are
+ * queued, and so does an allocation that would otherwise fail.
+ */
+void tlsf_free_soon(struct tlsf *tlsf, struct tlsf_block *block);
+void tlsf_flush(struct tlsf *tlsf);
 
 static inline bool tlsf_is_hole(const struct tlsf_block *block)
 {
