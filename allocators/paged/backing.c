@@ -1,17 +1,6 @@
 /* The physical memory behind a heap's homes: creating handles, and giving idle ones back. */
 #include "allocators/paged/state.h"
 
-/*
- * A hole loses part of a handle at each end, and a mapping costs much the same whatever its size.
- * So handles are a share of the peak, and a smaller one while the requests so far have paid for the
- * mappings: `direct` spends about two mappings' time on each, and a tenth of that is allowed.
- */
-enum {
-    FEWEST_HANDLES_PER_PEAK = 128,
-    MOST_HANDLES_PER_PEAK = 512,
-    REQUESTS_PER_MAPPING = 5
-};
-
 struct handle *handle_at(const struct heap *heap, uint64_t address)
 {
     return HANDLE_OF(tree_at_or_below(&heap->handles, address));
@@ -112,13 +101,26 @@ static allocsim_status fill_gap(struct paged *paged, struct span *gap, uint64_t 
     return ALLOCSIM_OK;
 }
 
+/*
+ * A hole loses part of a handle at each end, while a mapping costs much the same whatever its size.
+ * So a handle is half the slack, or as little as an eighth while the requests so far have paid for
+ * the mappings: `direct` spends about two mappings' time on each, and a tenth of that is allowed.
+ */
 static uint64_t largest_handle(const struct paged *paged, uint64_t growth)
 {
+    enum {
+        FEWEST_PER_PEAK = 8,
+        MOST_PER_PEAK = 512,
+        REQUESTS_PER_MAPPING = 5
+    };
     uint64_t peak = size_max(paged->peak_allocated, paged->allocated + growth);
     uint64_t allowed = paged->requests / REQUESTS_PER_MAPPING;
-    uint64_t per_peak = FEWEST_HANDLES_PER_PEAK + allowed - size_min(allowed, paged->mappings_made);
+    uint64_t unspent = allowed - size_min(allowed, paged->mappings_made);
+    uint64_t per_peak =
+        paged->slack * MOST_PER_PEAK > 2 ? (uint64_t)(2 / paged->slack) : MOST_PER_PEAK;
 
-    return whole_pages(paged, peak / size_min(per_peak, MOST_HANDLES_PER_PEAK) + 1);
+    per_peak = size_max(per_peak + size_min(unspent, 3 * per_peak), FEWEST_PER_PEAK);
+    return whole_pages(paged, peak / size_min(per_peak, MOST_PER_PEAK) + 1);
 }
 
 allocsim_status backing_grow(struct paged *paged, struct heap *heap, struct growth growth,

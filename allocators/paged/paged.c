@@ -146,8 +146,11 @@ static allocsim_status paged_trim(void *self)
 
         take_back_awaited(paged, heap, true);
         heap->taken = 0;
-        if (!heap->pool)
-            TRY(backing_shrink(paged, heap, UINT64_MAX));
+        if (heap->pool)
+            continue;
+        if (heap->idle_views.root)
+            views_settle(paged, heap);
+        TRY(backing_shrink(paged, heap, UINT64_MAX));
         backing_drop_empty_homes(paged, heap);
     }
     return ALLOCSIM_OK;

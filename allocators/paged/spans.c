@@ -9,10 +9,10 @@ enum {
  * Size and address share one key. Holes of 32 GiB and more therefore sort by address alone, and a
  * search among them, which goes by weight, is first fit.
  */
-static uint64_t hole_key(const struct span *hole)
+static uint64_t hole_key(uint64_t size, uint64_t address)
 {
-    uint64_t granules = size_min(hole->size >> PAGED_GRANULE_BITS, UINT64_MAX >> ADDRESS_KEY_BITS);
-    uint64_t place = hole->address >> PAGED_GRANULE_BITS;
+    uint64_t granules = size_min(size >> PAGED_GRANULE_BITS, UINT64_MAX >> ADDRESS_KEY_BITS);
+    uint64_t place = address >> PAGED_GRANULE_BITS;
 
     return granules << ADDRESS_KEY_BITS | place % (UINT64_C(1) << ADDRESS_KEY_BITS);
 }
@@ -25,12 +25,15 @@ static struct tree *tree_of(const struct span *span)
 void span_file(struct span *span)
 {
     tree_insert(tree_of(span), &span->node,
-                span->state == SPAN_HOLE ? hole_key(span) : span->address, span->size);
+                span->state == SPAN_HOLE ? hole_key(span->size, span->address) : span->address,
+                span->size);
 }
 
 struct span *span_best_hole(const struct heap *heap, uint64_t size)
 {
-    return SPAN_OF(tree_first_weighing(&heap->holes, size));
+    struct tree_node *node = tree_at_or_above(&heap->holes, hole_key(size, 0));
+
+    return SPAN_OF(node && node->weight < size ? tree_next_weighing(node, size) : node);
 }
 
 /* The front keeps its node, so that a home's first span stays the same. Returns the back. */
@@ -81,6 +84,7 @@ static void absorb_next(struct paged *paged, struct span *span)
 
 struct span *span_vacate(struct paged *paged, struct span *span, enum span_state state)
 {
+    __builtin_prefetch(span->before);
     span->state = state;
     if (span->after && span->after->state == state) {
         tree_remove(tree_of(span), &span->after->node);

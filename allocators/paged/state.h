@@ -30,12 +30,13 @@ enum span_state {
 /* Part of a home. A block is one span, or several chained ones that a view joins. */
 struct span {
     struct tree_node node; /* in the tree of its state; of a block, only the first span's is used */
+    enum span_state state;
     uint64_t address, size;
     struct span *before, *after; /* NULL at the ends of the home */
     struct home *home;
     struct span *next_piece;
     struct view *view;
-    enum span_state state;
+    uint64_t unused; /* makes it two cache lines, so that the node never straddles them */
 };
 
 /* A reservation in which handles stay mapped from their creation to their release. */
