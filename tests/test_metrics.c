@@ -73,6 +73,19 @@ TEST(holes_are_measured_less_often_as_they_cost_more)
     assert_in_range(measured, 5, 50);
 }
 
+TEST(a_page_that_is_mapped_twice_counts_once)
+{
+    run_text("alloc 1 4MiB; alloc 2 4MiB; alloc 3 4MiB; alloc 4 4MiB; free 1; free 3;"
+             "alloc 5 7MiB; free 5",
+             "paged");
+
+    const struct timeline_point *points = details.timeline.points;
+    assert_int_equal(points[6].reserved, 16 * MIB);
+    assert_int_equal(points[6].holes.bytes, MIB);
+    assert_int_equal(points[7].holes.bytes, 8 * MIB);
+    assert_int_equal(points[7].holes.largest, 4 * MIB);
+}
+
 TEST(mapped_pages_are_holes_and_tiles_until_they_are_unmapped)
 {
     run_text("alloc 1 20MiB; alloc 2 40MiB; alloc 3 20MiB; free 2; trim; step",
@@ -133,6 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(thinning_keeps_every_peak),
         cmocka_unit_test(holes_are_measured_less_often_as_they_cost_more),
+        cmocka_unit_test(a_page_that_is_mapped_twice_counts_once),
         cmocka_unit_test(mapped_pages_are_holes_and_tiles_until_they_are_unmapped),
         cmocka_unit_test(a_synchronisation_ends_the_tile_of_a_deferred_block),
         cmocka_unit_test(the_map_of_a_long_trace_is_a_window_on_its_peak),

@@ -129,6 +129,16 @@ struct device_segment *device_find_segment(const struct device *device, uint64_t
 /* For a node of a segment's `mappings`. */
 uint64_t device_mapped_handle_size(struct tree_node *mapping);
 
+struct device_range {
+    uint64_t segment, offset, size;
+};
+
+/*
+ * The same physical bytes as the front of `range`, named in one way however often they are mapped.
+ * The result may be shorter than `range`, but is not empty unless that is.
+ */
+struct device_range device_first_mapping(struct device *device, struct device_range range);
+
 /* Nanoseconds in the driver so far: measured if it is real and `timed` is set, else modelled. */
 uint64_t device_driver_ns(const struct device *device);
 

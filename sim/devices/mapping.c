@@ -16,6 +16,9 @@ struct run {
     uint64_t handle_size;
     uint64_t map_count; /* of each handle; in `handle_runs` only */
     bool was_mapped;
+    /* Likewise: where it was mapped first, or failing that any place where it still is. */
+    bool has_home;
+    uint64_t home_segment, home_offset;
 };
 
 static struct run *run_of(struct tree_node *node)
@@ -54,6 +57,7 @@ static allocsim_status cut_run(struct device *device, struct tree *tree, struct 
 
     TRY(ledger_outcome(device, pool_reserve(&device->run_nodes, 1)));
     rest.handles = (struct allocsim_handles){run->handles.first + kept, run->handles.count - kept};
+    rest.home_offset += kept * run->handle_size;
     run->handles.count = kept;
     tree_set_weight(&run->node, bytes_in(run));
     add_run(device, tree, key, rest);
@@ -198,6 +202,15 @@ static struct device_segment *find_pages(struct device *device, uint64_t id, uin
     return NULL;
 }
 
+static void offer_home(struct run *run, uint64_t segment, uint64_t offset)
+{
+    if (run->has_home)
+        return;
+    run->has_home = true;
+    run->home_segment = segment;
+    run->home_offset = offset;
+}
+
 static allocsim_status map_run(struct device *device, struct device_segment *segment,
                                uint64_t offset, struct run *run)
 {
@@ -211,6 +224,7 @@ static allocsim_status map_run(struct device *device, struct device_segment *seg
     device->totals.page_moves += run->was_mapped ? run->handles.count : 0;
     run->was_mapped = true;
     run->map_count++;
+    offer_home(run, segment->id, offset);
     call.segment = segment->id;
     call.offset = offset;
     ledger_announce(device, call);
@@ -272,8 +286,11 @@ static allocsim_status unmap_run(struct device *device, struct device_segment *s
     TRY(ledger_outcome(device, driver->ops->unmap(driver, segment->memory.address + gone.node.key,
                                                   gone.handles.count, gone.handle_size)));
     TRY(isolate(device, gone.handles, &bytes));
-    for (struct run *run = NULL; (run = next_run(device, gone.handles, run));)
+    for (struct run *run = NULL; (run = next_run(device, gone.handles, run));) {
         run->map_count--;
+        run->has_home &=
+            run->home_segment != segment->id || run->home_offset - gone.node.key >= bytes_in(&gone);
+    }
     return ALLOCSIM_OK;
 }
 
@@ -301,6 +318,29 @@ allocsim_status mapping_unmap(struct device *device, uint64_t id, uint64_t offse
                                                  .offset = offset,
                                                  .size = size});
     return ALLOCSIM_OK;
+}
+
+struct device_range device_first_mapping(struct device *device, struct device_range range)
+{
+    const struct device_segment *segment =
+        device->totals.page_moves ? device_find_segment(device, range.segment) : NULL;
+    const struct run *mapping =
+        segment ? run_of(tree_at_or_below(&segment->mappings, range.offset)) : NULL;
+
+    if (!mapping || range.offset - mapping->node.key >= bytes_in(mapping))
+        return range;
+
+    /* Mapping a run cuts it off from its neighbours, so it lies within the mapping. */
+    uint64_t handle =
+        mapping->handles.first + (range.offset - mapping->node.key) / mapping->handle_size;
+    struct run *run = run_of(tree_at_or_below(&device->handle_runs, handle));
+    uint64_t start =
+        mapping->node.key + (run->handles.first - mapping->handles.first) * run->handle_size;
+    uint64_t into = range.offset - start;
+
+    offer_home(run, range.segment, start);
+    return (struct device_range){run->home_segment, run->home_offset + into,
+                                 size_min(range.size, bytes_in(run) - into)};
 }
 
 void mapping_close(struct device *device)

@@ -32,7 +32,7 @@ static allocsim_status keep_point(struct timeline_recorder *recorder, const stru
     if (recorder->credit > 0 && policy_has_placements(replay->config.policy)) {
         uint64_t steps;
 
-        TRY(holes_measure(replay, &point->holes, &steps));
+        TRY(holes_measure(&recorder->meter, replay, &point->holes, &steps));
         point->has_holes = true;
         recorder->credit -= (int64_t)steps;
     }
@@ -82,11 +82,29 @@ static allocsim_status keep_last_point(struct observer *self, struct replay *rep
     return recorder_of(self)->point.event ? keep_point(recorder_of(self), replay) : ALLOCSIM_OK;
 }
 
+static allocsim_status note_call(struct observer *self, const struct device_call *call,
+                                 struct allocsim_error *error)
+{
+    (void)call;
+    (void)error;
+    recorder_of(self)->meter.memory_changed = true;
+    return ALLOCSIM_OK;
+}
+
+static void close_timeline(struct observer *self)
+{
+    hole_meter_free(&recorder_of(self)->meter);
+}
+
 void timeline_recorder_init(struct timeline_recorder *recorder, struct timeline *timeline)
 {
     timeline->count = 0;
     *recorder = (struct timeline_recorder){
-        .observer = {.open = choose_stride, .after = take_event, .finish = keep_last_point},
+        .observer = {.open = choose_stride,
+                     .after = take_event,
+                     .device_call = note_call,
+                     .finish = keep_last_point,
+                     .close = close_timeline},
         .timeline = timeline,
         .point.least_requested = UINT64_MAX,
     };

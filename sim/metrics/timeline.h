@@ -32,6 +32,7 @@ struct timeline_recorder {
     struct timeline_point point; /* the one in the making; its `event` is 0 until it has one */
     uint64_t stride;
     uint64_t peak_reserved, peak_footprint;
+    struct hole_meter meter;
     int64_t credit; /* steps that may go into measuring holes */
 };
 
