@@ -61,6 +61,46 @@ bool allocsim_torch_choose(const char *policy)
     return latest.status == ALLOCSIM_OK;
 }
 
+/*
+ * A tensor may be freed by a thread that works on another GPU, or on none. Should switching fail,
+ * as it does while the process exits, so does any driver call that follows, and that is reported.
+ */
+static cu_context enter(struct gpu *gpu)
+{
+    cu_context callers = NULL;
+
+    pthread_mutex_lock(&gpu->lock);
+    api.context_get(&callers);
+    if (callers != gpu->context)
+        api.context_set(gpu->context);
+    return callers;
+}
+
+static void leave(struct gpu *gpu, cu_context callers)
+{
+    if (callers != gpu->context)
+        api.context_set(callers);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
+static void remember(struct gpu *gpu, allocsim_status status, const struct allocsim_error *error)
+{
+    if (status != ALLOCSIM_OK && gpu->broken == ALLOCSIM_OK) {
+        gpu->broken = status;
+        gpu->broken_text = *error;
+    }
+}
+
+/* Kernels and copies may reach from any GPU in use to the tensors of any other. */
+static void introduce(struct gpu *gpu, const struct gpu *peer)
+{
+    cu_context callers = enter(gpu);
+    allocsim_status status = cuda_share_pages(gpu->heap.device, peer->heap.device);
+
+    remember(gpu, status, &gpu->heap.device->driver->error);
+    leave(gpu, callers);
+}
+
 static allocsim_status open_device(struct gpu *gpu, int number, struct allocsim_error *error)
 {
     struct device_config config = {.name = "cuda", .gpu = (uint64_t)number};
@@ -93,11 +133,18 @@ static allocsim_status open_gpu(int number, struct allocsim_error *error)
 
     allocsim_status status = open_device(gpu, number, error);
     api.context_set(callers);
-    if (status == ALLOCSIM_OK)
-        gpus[number] = gpu;
-    else
+    if (status != ALLOCSIM_OK) {
         free(gpu);
-    return status;
+        return status;
+    }
+    for (int other = 0; other < MOST_GPUS; other++) {
+        if (gpus[other]) {
+            introduce(gpus[other], gpu);
+            introduce(gpu, gpus[other]);
+        }
+    }
+    gpus[number] = gpu;
+    return ALLOCSIM_OK;
 }
 
 /* NULL if it has not been opened. */
@@ -118,36 +165,6 @@ static allocsim_status need_gpu(int number, struct gpu **gpu, struct allocsim_er
     pthread_mutex_unlock(&setup_lock);
     *gpu = gpus[number];
     return status;
-}
-
-/*
- * A tensor may be freed by a thread that works on another GPU, or on none. Should switching fail,
- * as it does while the process exits, so does any driver call that follows, and that is reported.
- */
-static cu_context enter(struct gpu *gpu)
-{
-    cu_context callers = NULL;
-
-    pthread_mutex_lock(&gpu->lock);
-    api.context_get(&callers);
-    if (callers != gpu->context)
-        api.context_set(gpu->context);
-    return callers;
-}
-
-static void leave(struct gpu *gpu, cu_context callers)
-{
-    if (callers != gpu->context)
-        api.context_set(callers);
-    pthread_mutex_unlock(&gpu->lock);
-}
-
-static void remember(struct gpu *gpu, allocsim_status status)
-{
-    if (status != ALLOCSIM_OK && gpu->broken == ALLOCSIM_OK) {
-        gpu->broken = status;
-        gpu->broken_text = latest.error;
-    }
 }
 
 static allocsim_status alloc_on(struct gpu *gpu, size_t size, cu_stream stream, uint64_t *address,
@@ -195,21 +212,21 @@ void allocsim_torch_free(void *address, size_t size, int device, void *stream)
         return;
 
     cu_context callers = enter(gpu);
-    remember(gpu, heap_free(&gpu->heap, (uintptr_t)address, fresh_error()));
+    remember(gpu, heap_free(&gpu->heap, (uintptr_t)address, fresh_error()), &latest.error);
     leave(gpu, callers);
 }
 
 /* PyTorch does not say which GPU, but addresses are unique across them. */
 void allocsim_torch_record_stream(void *address, void *stream)
 {
-    fresh_error();
     for (int number = 0; number < MOST_GPUS; number++) {
         struct gpu *gpu = gpus[number];
 
         if (!gpu)
             continue;
         pthread_mutex_lock(&gpu->lock);
-        remember(gpu, heap_note_use(&gpu->heap, (uintptr_t)address, (uintptr_t)stream));
+        remember(gpu, heap_note_use(&gpu->heap, (uintptr_t)address, (uintptr_t)stream),
+                 fresh_error());
         pthread_mutex_unlock(&gpu->lock);
     }
 }
@@ -223,7 +240,7 @@ void allocsim_torch_empty_cache(void)
             continue;
 
         cu_context callers = enter(gpu);
-        remember(gpu, heap_trim(&gpu->heap, fresh_error()));
+        remember(gpu, heap_trim(&gpu->heap, fresh_error()), &latest.error);
         leave(gpu, callers);
     }
 }

@@ -90,6 +90,13 @@ cu_result cuDeviceGetAttribute(int *value, unsigned attribute, int device)
     return CU_OK;
 }
 
+cu_result cuDeviceCanAccessPeer(int *can, int device, int peer)
+{
+    MAY_FAIL();
+    *can = device != peer;
+    return CU_OK;
+}
+
 cu_result cuDevicePrimaryCtxRetain(cu_context *context, int device)
 {
     MAY_FAIL();

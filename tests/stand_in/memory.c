@@ -192,6 +192,7 @@ cu_result cuMemSetAccess(cu_pointer address, size_t size, const cu_access *acces
     MAY_FAIL();
     DEMAND(count == 1 && access->flags == CU_READ_WRITE && map_get(&mappings, address) != MAP_NONE);
     DEMAND(mprotect((void *)address, size, PROT_READ | PROT_WRITE) == 0);
+    stand_in.granted[access->location.id != 0] += size;
     return CU_OK;
 }
 

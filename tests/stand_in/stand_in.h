@@ -17,8 +17,9 @@
 
 /* A test may read and set these. */
 struct stand_in {
-    uint64_t objects; /* alive: allocations, handles, mappings, streams, events and so on */
-    uint64_t used;    /* bytes, on both GPUs */
+    uint64_t objects;    /* alive: allocations, handles, mappings, streams, events and so on */
+    uint64_t used;       /* bytes, on both GPUs */
+    uint64_t granted[2]; /* mapped bytes that each GPU was ever given access to */
     uint64_t events_made;
     _Atomic uint64_t calls;
     uint64_t failing_call; /* counting from 1. Calls that give something back never fail */

@@ -93,6 +93,7 @@ typedef struct {
     X(device_name, cuDeviceGetName, char *, int, int)                                             \
     X(device_total, cuDeviceTotalMem_v2, size_t *, int)                                           \
     X(device_attribute, cuDeviceGetAttribute, int *, unsigned, int)                               \
+    X(device_can_reach, cuDeviceCanAccessPeer, int *, int, int)                                   \
     X(context_retain, cuDevicePrimaryCtxRetain, cu_context *, int)                                \
     X(context_get, cuCtxGetCurrent, cu_context *)                                                 \
     X(context_set, cuCtxSetCurrent, cu_context)                                                   \

@@ -1,4 +1,5 @@
 /* CUDA's virtual memory calls. Each takes one handle, so a run that fails half way is undone. */
+#include "sim/devices/cuda/open.h"
 #include "sim/devices/cuda/state.h"
 
 allocsim_status cuda_reserve(struct driver *driver, uint64_t size, struct driver_memory *memory)
@@ -55,11 +56,17 @@ allocsim_status cuda_release(struct driver *driver, struct allocsim_handles hand
     return ALLOCSIM_OK;
 }
 
+static allocsim_status grant(struct cuda *cuda, int gpu, uint64_t address, uint64_t size)
+{
+    const cu_access access = {{CU_ON_DEVICE, gpu}, CU_READ_WRITE};
+
+    return CUDA_ASK(cuda, set_access, address, size, &access, 1);
+}
+
 allocsim_status cuda_map(struct driver *driver, uint64_t address, struct allocsim_handles handles,
                          uint64_t size)
 {
     struct cuda *cuda = cuda_of(driver);
-    const cu_access access = {cuda_location(cuda), CU_READ_WRITE};
     allocsim_status status = ALLOCSIM_OK;
     uint64_t mapped = 0;
 
@@ -70,7 +77,9 @@ allocsim_status cuda_map(struct driver *driver, uint64_t address, struct allocsi
         mapped += status == ALLOCSIM_OK;
     }
     if (status == ALLOCSIM_OK)
-        status = CUDA_ASK(cuda, set_access, address, mapped * size, &access, 1);
+        status = grant(cuda, cuda->device, address, mapped * size);
+    for (size_t i = 0; i < cuda->peers.count && status == ALLOCSIM_OK; i++)
+        status = grant(cuda, cuda->peers.items[i], address, mapped * size);
     if (status != ALLOCSIM_OK)
         TRY(cuda_unmap(driver, address, mapped, size));
     return status;
@@ -81,4 +90,25 @@ allocsim_status cuda_unmap(struct driver *driver, uint64_t address, uint64_t cou
     for (uint64_t i = 0; i < count; i++)
         TRY(CUDA_CALL(cuda_of(driver), unmap, address + i * size, size));
     return ALLOCSIM_OK;
+}
+
+allocsim_status cuda_share_pages(struct device *device, const struct device *peer)
+{
+    struct cuda *cuda = cuda_of(device->driver);
+    int gpu = cuda_of(peer->driver)->device, can_reach;
+
+    TRY(CUDA_CALL(cuda, device_can_reach, &can_reach, gpu, cuda->device));
+    if (!can_reach)
+        return ALLOCSIM_OK;
+    for (size_t i = 0; i < device->segments.capacity; i++) {
+        const struct map_entry *entry = &device->segments.entries[i];
+
+        if (entry->value == MAP_NONE)
+            continue;
+
+        const struct device_segment *segment = device_find_segment(device, entry->key);
+        TREE_FOR_EACH (mapping, &segment->mappings)
+            TRY(grant(cuda, gpu, segment->memory.address + mapping->key, mapping->weight));
+    }
+    return ARRAY_PUSH(&cuda->peers, gpu);
 }

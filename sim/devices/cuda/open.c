@@ -15,6 +15,7 @@ static void cuda_close(struct driver *driver)
     map_free(&cuda->allocation_sizes);
     map_free(&cuda->page_users);
     map_free(&cuda->handles);
+    free(cuda->peers.items);
     free(cuda);
 }
 

@@ -14,4 +14,10 @@ allocsim_status cuda_open(const struct device_config *config, struct driver **dr
  */
 allocsim_status cuda_open_current(struct driver **driver, struct allocsim_error *error);
 
+/*
+ * Lets the GPU of `peer` touch the pages that `device` has mapped or will map, if the hardware
+ * allows. Enabling peer access, as a program does, covers plain segments only.
+ */
+allocsim_status cuda_share_pages(struct device *device, const struct device *peer);
+
 #endif

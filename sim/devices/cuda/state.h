@@ -17,6 +17,7 @@ struct cuda {
     struct map allocation_sizes; /* from an address that cuMemAlloc gave */
     struct map page_users;       /* from a page to the allocations that start or end in it */
     struct map handles;          /* from the device's number to CUDA's handle */
+    ARRAY(int) peers;            /* other GPUs that may touch its mapped pages */
 
     bool borrows_streams;
     struct map streams;
