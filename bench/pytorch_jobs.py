@@ -30,7 +30,7 @@ ALLOCATORS = {"default": "caching", "expandable": "caching:expandable_segments:T
               "paged": "paged", "tlsf": "tlsf"}
 TRAINED = ("resnet50_train", "gpt2_varlen")
 CAPPED = "gnn_sampled"
-WARM_UP_STEPS, ROUNDS, STEPS_PER_ROUND = 60, 24, 8
+WARM_UP_STEPS, ROUNDS, STEPS_PER_ROUND = 60, 72, 5
 
 
 @dataclass
