@@ -182,3 +182,17 @@ allocsim_status plots_draw(const struct plot_order *order, struct allocsim_error
     TRY(workers_run(&workers, error));
     return studio.failed ? ALLOCSIM_SYSTEM_ERROR : ALLOCSIM_OK;
 }
+
+allocsim_status plots_run_script(FILE *script, const char *path, struct allocsim_error *error)
+{
+    char name[32];
+    char *arguments[] = {"gnuplot", "-d", name, NULL};
+    struct output output;
+
+    if (fflush(script) != 0 || ferror(script))
+        return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "cannot write a temporary file: %s",
+                    strerror(errno));
+    snprintf(name, sizeof name, "/dev/fd/%d", fileno(script));
+    TRY(output_open(&output, path, error));
+    return output_close(&output, run_tool(arguments, output.file, error), error);
+}

@@ -3,6 +3,7 @@
 #define ANALYSIS_PLOTS_H
 
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -27,5 +28,8 @@ allocsim_status plots_draw(const struct plot_order *order, struct allocsim_error
 
 allocsim_status plots_path(const char *folder, const struct figure *figure, const char *format,
                            char path[PATH_MAX], struct allocsim_error *error);
+
+/* Draws a script that holds its own data. It is a tmpfile(), which gnuplot inherits. */
+allocsim_status plots_run_script(FILE *script, const char *path, struct allocsim_error *error);
 
 #endif

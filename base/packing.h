@@ -2,6 +2,8 @@
 #ifndef BASE_PACKING_H
 #define BASE_PACKING_H
 
+#include <stdlib.h>
+
 #include "base/array.h"
 
 /* Offsets and heights are written as signed 64-bit integers. */
@@ -35,6 +37,33 @@ static inline struct packing_buffer packing_buffer_of(const struct allocsim_life
                                    .size = lifetime->size,
                                    .alignment = lifetime->alignment,
                                    .pin = PACKING_UNPINNED};
+}
+
+static inline uint32_t packing_period_count(const struct packing_buffer *buffer)
+{
+    return 2 * buffer->gap_count + 1;
+}
+
+/* What a buffer holds, in order of time: all of itself, then a gap, and so on. Any may be empty. */
+static inline struct packing_gap
+packing_period(const struct packing *packing, const struct packing_buffer *buffer, uint32_t period)
+{
+    const struct packing_gap *gaps = packing->gaps.items;
+    uint32_t next = buffer->first_gap + period / 2;
+
+    if (period % 2)
+        return gaps[next];
+    return (struct packing_gap){.lower = period ? gaps[next - 1].upper : buffer->lower,
+                                .upper = period / 2 < buffer->gap_count ? gaps[next].lower
+                                                                        : buffer->upper,
+                                .to = buffer->size};
+}
+
+static inline void packing_free(struct packing *packing)
+{
+    free(packing->buffers.items);
+    free(packing->gaps.items);
+    *packing = (struct packing){0};
 }
 
 #endif

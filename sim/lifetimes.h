@@ -2,7 +2,7 @@
 #ifndef SIM_LIFETIMES_H
 #define SIM_LIFETIMES_H
 
-#include "traces/trace.h"
+#include "traces/minimalloc/table.h"
 
 /*
  * One lifetime for each request, in the order of their allocs. A deferred block lasts until its
@@ -10,5 +10,9 @@
  */
 allocsim_status lifetimes_of(const struct trace *trace, uint64_t min_alignment,
                              struct allocsim_lifetime **lifetimes);
+
+/* The same as rows. An ID that the trace uses again becomes ID_2, ID_3 and so on. */
+allocsim_status lifetimes_table(const struct trace *trace, struct buffer_table *table,
+                                struct allocsim_error *error);
 
 #endif

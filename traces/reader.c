@@ -2,6 +2,7 @@
 
 #include "traces/builder.h"
 #include "traces/logs/logs.h"
+#include "traces/minimalloc/table.h"
 #include "traces/snapshot/snapshot.h"
 #include "traces/text_format.h"
 
@@ -11,7 +12,8 @@ enum {
 
 /* In the order of asking. The text format takes whatever is left, to name the line at fault. */
 static const struct reader *const readers[] = {
-    &snapshot_reader, &rmm_reader, &profiler_reader, &malloc_lab_reader, &text_reader,
+    &snapshot_reader, &rmm_reader,        &minimalloc_reader,
+    &profiler_reader, &malloc_lab_reader, &text_reader,
 };
 
 static allocsim_status read_any_format(struct source *source, const struct read_options *options,

@@ -11,6 +11,8 @@ struct read_options {
     const char *device;
     struct source_watch watch;
     unsigned lookahead; /* an enum lookahead, for virtual buffers */
+    /* If set, the rows of a MiniMalloc CSV go here, and the trace stays empty. */
+    struct buffer_table *table;
 };
 
 struct reader {

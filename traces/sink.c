@@ -29,6 +29,11 @@ static const struct packing *packing_of(const char *path)
     return NULL;
 }
 
+bool sink_compresses(const char *path)
+{
+    return packing_of(path) != NULL;
+}
+
 static ssize_t pack(void *archive, const char *bytes, size_t size)
 {
     la_ssize_t written = archive_write_data(archive, bytes, size);

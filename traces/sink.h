@@ -10,6 +10,8 @@ struct sink {
     struct archive *archive;
 };
 
+bool sink_compresses(const char *path);
+
 /* The sink must stay where it is until it is closed. */
 allocsim_status sink_open(struct sink *sink, const char *path, struct allocsim_error *error);
 /* As output_close. */

@@ -26,8 +26,7 @@ bool occupancy_open(struct occupancy *occupancy, const struct part *part, uint64
     return true;
 }
 
-/* Lists the placed items that share a section with `item`, from the bottom up. */
-static uint32_t meet(struct occupancy *occupancy, const struct item *item)
+uint32_t occupancy_meet(struct occupancy *occupancy, const struct item *item)
 {
     uint32_t count = 0, node = 1;
     uint64_t steps = 0;
@@ -55,7 +54,7 @@ static uint32_t meet(struct occupancy *occupancy, const struct item *item)
 
 static uint64_t lowest_bottom(struct occupancy *occupancy, const struct item *item, uint64_t bottom)
 {
-    uint32_t count = meet(occupancy, item);
+    uint32_t count = occupancy_meet(occupancy, item);
 
     for (uint32_t i = 0; i < count && occupancy->met[i].key < bottom + item->size; i++) {
         uint64_t top = occupancy->met[i].key + occupancy->part->items[occupancy->met[i].index].size;

@@ -22,6 +22,8 @@ struct occupancy {
 /* Starts with the pinned items in place. Returns false if there is no memory. */
 bool occupancy_open(struct occupancy *occupancy, const struct part *part, uint64_t *bottoms,
                     struct workspace *space);
+/* Lists in `met` the placed items that share a section with `item`, keyed and sorted by bottom. */
+uint32_t occupancy_meet(struct occupancy *occupancy, const struct item *item);
 /* The lowest offset, from `offset` up, where an item and those linked to it meet no other. */
 uint64_t occupancy_lowest_offset(struct occupancy *occupancy, uint32_t index, uint64_t offset);
 

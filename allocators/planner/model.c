@@ -55,21 +55,14 @@ static allocsim_status add_buffer(struct builder *builder, const struct packing 
 {
     const struct packing_buffer *buffer = &packing->buffers.items[number];
     uint64_t pin = buffer->pin == PACKING_UNPINNED ? 0 : buffer->pin;
-    int64_t time = buffer->lower;
 
     if (buffer->size > PACKING_MAX_HEIGHT || pin > PACKING_MAX_HEIGHT - buffer->size)
         return FAIL(error, ALLOCSIM_INVALID,
                     "a buffer of %" PRIu64 " bytes cannot be planned: a plan ends below 2^63",
                     buffer->size);
     builder->model->fixed_height = size_max(builder->model->fixed_height, pin + buffer->size);
-    for (uint32_t i = 0; i < buffer->gap_count; i++) {
-        const struct packing_gap *gap = &packing->gaps.items[buffer->first_gap + i];
-
-        add_item(builder, packing, number, (struct packing_gap){time, gap->lower, 0, buffer->size});
-        add_item(builder, packing, number, *gap);
-        time = gap->upper;
-    }
-    add_item(builder, packing, number, (struct packing_gap){time, buffer->upper, 0, buffer->size});
+    for (uint32_t i = 0; i < packing_period_count(buffer); i++)
+        add_item(builder, packing, number, packing_period(packing, buffer, i));
     return ALLOCSIM_OK;
 }
 

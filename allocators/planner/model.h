@@ -26,19 +26,31 @@ struct item {
     bool follows;       /* it is linked to an earlier item */
 };
 
+enum method {
+    METHOD_OPENING,
+    METHOD_SEARCH,
+    METHOD_PROMOTE,
+    METHOD_MEND,
+    METHOD_FIRST_FIT,
+    METHOD_COUNT
+};
+
 /* Its sections count from 0, and its heights from its base. */
 struct part {
     struct item *items; /* by first section, then end, then size */
     uint32_t count, sections;
+    uint64_t pairs;               /* about how many pairs of items are alive together */
     uint64_t unit;                /* in bytes */
     uint64_t base;                /* in bytes: the buffers that span the whole part lie below it */
     bool aligned, pinned, linked; /* whether any item is */
 
     /* What is known so far. */
-    uint64_t *bottoms; /* of the items in the lowest packing */
-    uint64_t height;   /* of that packing in bytes, or NO_HEIGHT */
-    uint64_t bound;    /* in bytes: none is lower */
-    uint64_t rounds;   /* of improvement begun */
+    uint64_t *bottoms;            /* of the items in the lowest packing */
+    uint64_t height;              /* of that packing in bytes, or NO_HEIGHT */
+    uint64_t bound;               /* in bytes: none is lower */
+    uint64_t runs;                /* of the exact search */
+    uint64_t spent[METHOD_COUNT]; /* steps */
+    uint64_t rounds;              /* of improvement begun */
 };
 
 struct model {
@@ -60,8 +72,18 @@ allocsim_status model_split(struct model *model, struct workspace *space);
 
 void model_offsets(const struct model *model, const struct packing *packing, uint64_t *offsets);
 
+uint64_t part_height(const struct part *part, const uint64_t *bottoms);
+/* One of the items that reach `height`, which is that of the packing. */
+uint32_t part_pick_highest(const struct part *part, const uint64_t *bottoms, uint64_t height,
+                           struct random *random);
 /* The units in use in each section. `loads` has room for one more. */
 void part_loads(const struct part *part, uint64_t *loads);
+
+/* Whether the item has all the bytes of its buffer. */
+static inline bool item_is_whole(const struct item *item, uint64_t unit)
+{
+    return !item->shift && item->bytes <= item->size * unit;
+}
 
 /* The lowest bottom at or above `bottom` that suits the item's alignment. */
 static inline uint64_t item_align(const struct item *item, uint64_t bottom)
@@ -79,15 +101,6 @@ static inline uint64_t item_height(const struct item *item, uint64_t bottom, uin
     if (bottom + item->size > MAX_UNITS)
         return NO_HEIGHT;
     return size_saturate((wide_size)(bottom - item->shift) * unit + item->bytes);
-}
-
-static inline uint64_t part_height(const struct part *part, const uint64_t *bottoms)
-{
-    uint64_t height = 0;
-
-    for (uint32_t i = 0; i < part->count; i++)
-        height = size_max(height, item_height(&part->items[i], bottoms[i], part->unit));
-    return height;
 }
 
 #endif

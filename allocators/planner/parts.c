@@ -20,6 +20,27 @@ struct splitter {
     uint64_t *loads;
 };
 
+uint64_t part_height(const struct part *part, const uint64_t *bottoms)
+{
+    uint64_t height = 0;
+
+    for (uint32_t i = 0; i < part->count; i++)
+        height = size_max(height, item_height(&part->items[i], bottoms[i], part->unit));
+    return height;
+}
+
+uint32_t part_pick_highest(const struct part *part, const uint64_t *bottoms, uint64_t height,
+                           struct random *random)
+{
+    uint32_t picked = 0, seen = 0;
+
+    for (uint32_t i = 0; i < part->count; i++)
+        if (item_height(&part->items[i], bottoms[i], part->unit) == height &&
+            random_below(random, ++seen) == 0)
+            picked = i;
+    return picked;
+}
+
 void part_loads(const struct part *part, uint64_t *loads)
 {
     memset(loads, 0, (part->sections + (size_t)1) * sizeof *loads);
@@ -67,7 +88,7 @@ static struct part next_part(const struct model *model, uint32_t start, uint32_t
         end = last > end ? last : end;
         part.aligned |= item->alignment > 1;
         part.pinned |= item->pin != PACKING_UNPINNED;
-        part.linked |= item->sibling != i || item->shift;
+        part.linked |= item->sibling != i || !item_is_whole(item, part.unit);
     }
     part.sections = end - part.items[0].first;
     return part;
@@ -110,12 +131,15 @@ static void add_part(struct splitter *splitter, struct part part)
 {
     struct model *model = splitter->model;
     uint32_t first = part.items[0].first, start = (uint32_t)(part.items - model->items);
+    uint64_t widths = 0;
 
     for (uint32_t i = 0; i < part.count; i++) {
         part.items[i].first -= first;
         part.items[i].end -= first;
         part.items[i].sibling -= start;
+        widths += part.items[i].end - part.items[i].first;
     }
+    part.pairs = widths / part.sections * part.count;
     part.bound = find_bound(&part, splitter->loads);
     model->parts[model->part_count++] = part;
 }

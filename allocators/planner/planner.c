@@ -68,6 +68,8 @@ static uint64_t height_of(const struct planner *planner)
 /* A capacity that is out of reach leaves nothing to look for. */
 static bool is_settled(const struct planner *planner)
 {
+    if (height_of(planner) == NO_HEIGHT)
+        return false;
     if (planner->capacity == PLAN_MINIMISE)
         return height_of(planner) <= planner->bound;
     return height_of(planner) <= planner->capacity || planner->bound > planner->capacity;
@@ -87,41 +89,40 @@ static uint32_t begin_round(struct planner *planner, struct round *round, struct
     return planner->heap[0];
 }
 
-static void end_round(struct planner *planner, uint32_t number, const struct part *found)
+static void end_round(struct planner *planner, uint32_t number, const struct round *round)
 {
     struct part *part = &planner->model.parts[number];
 
-    part->bound = size_max(part->bound, found->bound);
+    improve_record(round, part);
     planner->bound = size_max(planner->bound, above_base(part, part->bound));
-    if (found->height <= part->height) {
-        part->height = found->height;
-        memcpy(part->bottoms, found->bottoms, part->count * sizeof *part->bottoms);
-        sift_down(planner, planner->heap_place[number]);
-    }
+    sift_down(planner, planner->heap_place[number]);
 }
 
-/* Called with the lock held, which it gives up meanwhile. */
-static void run_round(struct planner *planner, struct workspace *space)
+/* Returns false if there was nothing left to do. */
+static bool run_round(struct planner *planner, struct workspace *space)
 {
-    struct round round;
-    uint32_t number = begin_round(planner, &round, space);
+    struct round round = {0};
 
-    if (round.part.bottoms) {
-        unlock(space->host);
-        improve(&round, space);
-        lock(space->host);
-        end_round(planner, number, &round.part);
-    }
+    lock(space->host);
+    uint32_t number = is_settled(planner) ? 0 : begin_round(planner, &round, space);
+    unlock(space->host);
+    if (!round.part.bottoms)
+        return false;
+    improve(&round, space);
+    lock(space->host);
+    end_round(planner, number, &round);
+    unlock(space->host);
     workspace_release(space, NULL);
+    return true;
 }
 
 allocsim_status planner_work(struct planner *planner, unsigned worker, uint64_t steps)
 {
     struct workspace space = {.host = planner->space.host, .step_limit = steps, .random = {worker}};
 
+    while (!workspace_spent(&space) && run_round(planner, &space))
+        continue;
     lock(space.host);
-    while (!is_settled(planner) && !workspace_poll(&space))
-        run_round(planner, &space);
     planner->steps += space.steps;
     unlock(space.host);
     return space.out_of_memory ? ALLOCSIM_NO_HOST_MEMORY : ALLOCSIM_OK;

@@ -17,8 +17,14 @@ enum ranking {
 
 void ranks_set(const struct part *part, enum ranking ranking, float *ranks);
 
+/* Marks down the items that live only while the part is far from full. */
+void ranks_favour_crowded(const struct part *part, struct workspace *space, float *ranks);
+
 /* Multiplies each by a random factor from 1 to 1 + `spread`. */
 void ranks_shake(const struct part *part, float spread, struct random *random, float *ranks);
+
+/* A fresh order for a run of the exact search. */
+void ranks_draw(const struct part *part, struct random *random, float *ranks);
 
 static inline float random_fraction(struct random *random)
 {
