@@ -57,8 +57,9 @@ static void open_with_skyline(struct job *job)
 {
     struct part *part = job->part;
 
+    /* Five is odd, so every pairing comes up once. The first is the best bet on a huge part. */
     ranks_set(part, (enum ranking)(part->rounds % RANKING_COUNT), job->ranks);
-    if (part->rounds >= RANKING_COUNT)
+    if (part->rounds % 2 == 0)
         ranks_favour_crowded(part, job->space, job->ranks);
     offer(job, skyline_pack(part, job->ranks, part->height, job->bottoms, job->space));
 }

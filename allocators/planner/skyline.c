@@ -7,11 +7,11 @@
 
 /* Of the unplaced items under a node of the tree. */
 struct summary {
-    uint32_t least_end;
+    uint32_t latest_first, least_end;
     uint32_t best_rank;
 };
 
-static const struct summary nothing = {UINT32_MAX, 0};
+static const struct summary nothing = {0, UINT32_MAX, 0};
 
 struct run {
     uint32_t first, end;
@@ -24,9 +24,10 @@ struct skyline {
     uint64_t *bottoms;
     struct occupancy pins;
 
-    struct summary *tree; /* binary, over the items in their order of first section */
+    /* Binary. Neighbouring leaves are close in both their ends, so that summaries are sharp. */
+    struct summary *tree;
+    struct keyed *order; /* the item of each leaf */
     uint32_t leaves;
-    uint32_t *starting; /* for each section, the first item that starts there or later */
 
     /*
      * Valleys do not affect each other, so the leftmost will do and no heap is needed. The runs
@@ -37,14 +38,15 @@ struct skyline {
 };
 
 struct query {
-    uint32_t end;
-    uint32_t rank, item; /* the best so far */
+    uint32_t first, end;
+    uint32_t rank, leaf; /* the best so far */
     uint32_t steps;
 };
 
 static struct summary combine(const struct summary pair[2])
 {
     return (struct summary){
+        pair[0].latest_first > pair[1].latest_first ? pair[0].latest_first : pair[1].latest_first,
         pair[0].least_end < pair[1].least_end ? pair[0].least_end : pair[1].least_end,
         pair[0].best_rank > pair[1].best_rank ? pair[0].best_rank : pair[1].best_rank};
 }
@@ -57,74 +59,89 @@ static uint32_t buffer_end(const struct part *part, uint32_t index)
     return part->items[index].end;
 }
 
-static void index_items(struct skyline *skyline, const float *ranks)
+/* Puts a zero bit before each bit, so that two numbers can be interleaved (Morton order). */
+static uint64_t spread_bits(uint64_t bits)
+{
+    bits = (bits | bits << 16) & UINT64_C(0x0000ffff0000ffff);
+    bits = (bits | bits << 8) & UINT64_C(0x00ff00ff00ff00ff);
+    bits = (bits | bits << 4) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    bits = (bits | bits << 2) & UINT64_C(0x3333333333333333);
+    return (bits | bits << 1) & UINT64_C(0x5555555555555555);
+}
+
+static void index_items(struct skyline *skyline, const float *ranks, struct keyed *spare)
 {
     const struct part *part = skyline->part;
+    struct summary *leaves = &skyline->tree[skyline->leaves];
+    uint32_t count = 0;
 
-    for (uint32_t i = 0; i < skyline->leaves; i++) {
-        bool wanted =
-            i < part->count && !part->items[i].follows && part->items[i].pin == PACKING_UNPINNED;
+    for (uint32_t i = 0; i < part->count; i++)
+        if (!part->items[i].follows && part->items[i].pin == PACKING_UNPINNED)
+            skyline->order[count++] = (struct keyed){
+                spread_bits(part->items[i].first) << 1 | spread_bits(buffer_end(part, i)), i};
+    workspace_sort(skyline->space, skyline->order, spare, count);
+    for (uint32_t leaf = 0; leaf < count; leaf++) {
+        uint32_t i = skyline->order[leaf].index;
 
-        skyline->tree[skyline->leaves + i] =
-            wanted ? (struct summary){buffer_end(part, i), rank_bits(ranks[i])} : nothing;
+        leaves[leaf] =
+            (struct summary){part->items[i].first, buffer_end(part, i), rank_bits(ranks[i])};
     }
+    for (uint32_t leaf = count; leaf < skyline->leaves; leaf++)
+        leaves[leaf] = nothing;
     for (size_t node = skyline->leaves - 1; node; node--)
         skyline->tree[node] = combine(&skyline->tree[2 * node]);
-    for (uint32_t section = 0, i = 0; section <= part->sections; section++) {
-        while (i < part->count && part->items[i].first < section)
-            i++;
-        skyline->starting[section] = i;
-    }
     skyline->space->steps += 4 * (uint64_t)part->count;
 }
 
-static void remove_item(struct skyline *skyline, uint32_t index)
+static void remove_leaf(struct skyline *skyline, uint32_t leaf)
 {
-    size_t node = skyline->leaves + index;
+    size_t node = skyline->leaves + leaf;
 
     skyline->tree[node] = nothing;
     for (node /= 2; node; node /= 2) {
         struct summary now = combine(&skyline->tree[2 * node]);
 
-        if (now.least_end == skyline->tree[node].least_end &&
-            now.best_rank == skyline->tree[node].best_rank)
+        if (memcmp(&now, &skyline->tree[node], sizeof now) == 0)
             break;
         skyline->tree[node] = now;
     }
+}
+
+static inline bool is_promising(const struct summary *summary, const struct query *query)
+{
+    return (summary->latest_first >= query->first) & (summary->least_end <= query->end) &
+           (summary->best_rank > query->rank);
 }
 
 static void look_under(const struct skyline *skyline, uint32_t node, struct query *query)
 {
     const struct summary *tree = skyline->tree;
 
-    while (tree[node].least_end <= query->end && tree[node].best_rank > query->rank) {
+    for (; is_promising(&tree[node], query); node ^= 1) {
         query->steps += 2;
         if (node >= skyline->leaves) {
             query->rank = tree[node].best_rank;
-            query->item = node - skyline->leaves;
+            query->leaf = node - skyline->leaves;
             return;
         }
         node *= 2;
         node += tree[node + 1].best_rank > tree[node].best_rank;
-        look_under(skyline, node, query);
-        node ^= 1;
+        if (is_promising(&tree[node], query))
+            look_under(skyline, node, query);
     }
 }
 
-static uint32_t best_inside(struct skyline *skyline, struct run valley)
+/* Removes and returns the best-ranked item that lies wholly inside, if there is one. */
+static uint32_t take_best_inside(struct skyline *skyline, struct run valley)
 {
-    struct query query = {.end = valley.end, .item = NO_ITEM};
-    uint32_t low = skyline->leaves + skyline->starting[valley.first];
-    uint32_t high = skyline->leaves + skyline->starting[valley.end];
+    struct query query = {.first = valley.first, .end = valley.end};
 
-    for (; low < high; low /= 2, high /= 2, query.steps += 2) {
-        if (low % 2)
-            look_under(skyline, low++, &query);
-        if (high % 2)
-            look_under(skyline, --high, &query);
-    }
+    look_under(skyline, 1, &query);
     skyline->space->steps += query.steps + 8;
-    return query.item;
+    if (!query.rank)
+        return NO_ITEM;
+    remove_leaf(skyline, query.leaf);
+    return skyline->order[query.leaf].index;
 }
 
 /* Puts a run in front of those to the right. */
@@ -169,7 +186,6 @@ static uint64_t place(struct skyline *skyline, uint32_t lead, struct run valley)
         covered.height = size_max(covered.height, offset + item->shift + item->size);
         index = item->sibling;
     } while (index != lead);
-    remove_item(skyline, lead);
     push_run(skyline, (struct run){covered.end, valley.end, valley.height});
     push_run(skyline, covered);
     push_run(skyline, (struct run){valley.first, covered.first, valley.height});
@@ -184,7 +200,7 @@ static uint64_t fill(struct skyline *skyline, uint64_t ceiling)
     push_run(skyline, (struct run){0, part->sections, 0});
     while (skyline->tree[1].best_rank) {
         struct run valley = take_valley(skyline);
-        uint32_t index = best_inside(skyline, valley);
+        uint32_t index = take_best_inside(skyline, valley);
 
         if (index == NO_ITEM) {
             valley.height = size_min(
@@ -210,10 +226,10 @@ uint64_t skyline_pack(const struct part *part, const float *ranks, uint64_t ceil
     uint64_t height = NO_HEIGHT;
 
     if (TAKE(space, skyline.tree, 2 * (size_t)skyline.leaves) &&
-        TAKE(space, skyline.starting, part->sections + (size_t)1) &&
+        TAKE(space, skyline.order, 2 * (size_t)part->count) &&
         TAKE(space, skyline.runs, part->sections) &&
         (!part->pinned || occupancy_open(&skyline.pins, part, bottoms, space))) {
-        index_items(&skyline, ranks);
+        index_items(&skyline, ranks, skyline.order + part->count);
         height = fill(&skyline, ceiling);
     }
     workspace_release(space, mark);

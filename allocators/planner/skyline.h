@@ -1,5 +1,5 @@
 /*
- * A greedy packing from the bottom up, in about O(n log n) however many items are alive together.
+ * A greedy packing from the bottom up, whose cost does not depend on how many items live at once.
  *
  * A valley of the skyline takes the best-ranked item that lies wholly inside it. If there is none,
  * it is lifted to its lower neighbour. Buffers are taken to have no gaps.
