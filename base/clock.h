@@ -7,6 +7,8 @@
 #define NS_PER_SECOND UINT64_C(1000000000)
 
 uint64_t clock_ns(void);
+/* The time for which this thread has run. A reading is a system call. */
+uint64_t clock_cpu_ns(void);
 
 /* What one reading adds to an interval, in nanoseconds. Measured on each call. */
 double clock_overhead_ns(void);

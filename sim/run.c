@@ -8,6 +8,7 @@
 
 /* A short trace is timed again and again, and the best pass counts: the first ones run cold. */
 enum {
+    EVENTS_PER_STRETCH = 4096,
     MOST_TIMED_PASSES = 9,
     ENOUGH_TIMING_NS = 30 * 1000 * 1000
 };
@@ -37,18 +38,26 @@ static void take_result(const struct replay *replay, struct run_result *result)
             trace->requests.items[trace->events.items[replay->totals.first_failure].index].id;
 }
 
+/* Time that went to other processes is left out: a stretch takes at most its CPU time. */
 static allocsim_status time_events(struct replay *replay, struct pass *pass,
                                    struct allocsim_error *error)
 {
     const struct device_totals *totals = &replay->config.device->totals;
-    struct device_totals before = *totals;
-    uint64_t start = clock_ns();
+    uint64_t calls_before = totals->timed_calls;
 
-    TRY(replay_run(replay, SIZE_MAX, error));
-    pass->own_ns = (double)(clock_ns() - start) - (double)(totals->inside_ns - before.inside_ns);
+    pass->own_ns = 0;
+    for (size_t done = 0; done == replay->position && done < replay->trace->events.count;
+         done += EVENTS_PER_STRETCH) {
+        uint64_t inside_before = totals->inside_ns, cpu_start = clock_cpu_ns(), start = clock_ns();
+
+        TRY(replay_run(replay, done + EVENTS_PER_STRETCH, error));
+
+        uint64_t outside = clock_ns() - start - (totals->inside_ns - inside_before);
+        pass->own_ns += (double)size_min(outside, clock_cpu_ns() - cpu_start);
+    }
     /* Of the two clock readings around a device call, one falls outside what they measure. */
-    if (totals->timed_calls > before.timed_calls)
-        pass->own_ns -= (double)(totals->timed_calls - before.timed_calls) * clock_overhead_ns();
+    if (totals->timed_calls > calls_before)
+        pass->own_ns -= (double)(totals->timed_calls - calls_before) * clock_overhead_ns();
     return ALLOCSIM_OK;
 }
 
@@ -74,7 +83,8 @@ static allocsim_status run_pass(const struct run_config *config, struct pass *pa
     setup.device->timed = pass->time_device || setup.device->driver->real;
     status = replay_open(&replay, &setup, error);
     if (status == ALLOCSIM_OK)
-        status = time_events(&replay, pass, error);
+        status = pass->time_device ? time_events(&replay, pass, error)
+                                   : replay_run(&replay, SIZE_MAX, error);
     if (pass->result)
         take_result(&replay, pass->result);
     status = replay_close(&replay, status, error);

@@ -13,7 +13,7 @@ enum {
     MOST_RANKED_TRACES = 100,
     MOST_HOVER_TARGETS = 600,
     /* No picture is added past this, which leaves room under 10 MB for what follows the last. */
-    MOST_PAGE_BYTES = 8500 * 1000
+    MOST_PAGE_BYTES = 9000 * 1000
 };
 
 struct page {
@@ -108,12 +108,12 @@ static allocsim_status write_hover_layer(struct page *page, const char *key,
 static allocsim_status write_figure(struct page *page, const struct figure *figure,
                                     struct allocsim_error *error)
 {
-    /* As SVG, a map's thousands of rectangles would be large and slow to draw. */
-    bool is_map = strcmp(figure->script, "map") == 0;
+    /* A browser parses every SVG on opening the page, but decodes a PNG only to show it. */
+    const char *format = figure->trace[0] ? "png" : "svg";
     char path[PATH_MAX];
     struct stat about;
 
-    TRY(plots_path(page->folder, figure, is_map ? "png" : "svg", path, error));
+    TRY(plots_path(page->folder, figure, format, path, error));
     if (stat(path, &about) == 0 && ftello(page->file) + about.st_size * 4 / 3 > MOST_PAGE_BYTES) {
         html_write(page->file, "<p class=\"note\">No room in this page for plots/$.png.</p>\n",
                    VALUES(value_text(figure->name)));
@@ -121,7 +121,7 @@ static allocsim_status write_figure(struct page *page, const struct figure *figu
     }
     fputs("<figure>", page->file);
     TRY(html_image(page->file, path, figure->name, error));
-    if (is_map)
+    if (strcmp(figure->script, "map") == 0)
         TRY(write_hover_layer(page, figure->policy, error));
     fputs("</figure>\n", page->file);
     return ALLOCSIM_OK;

@@ -22,7 +22,7 @@ test_the_page_ranks_marks_and_holds_its_plots() {
     equal "$(grep -c '<img .* src="data:' deep/er/index.html)" 8 pictures
     equal "$(grep -cE '(src|href)="[^d#]' deep/er/index.html)" 0 'references to other files'
     equal "$(grep -l '</svg>' deep/er/plots/*.svg | wc -l) $(grep -l IEND deep/er/plots/*.png | wc -l)" '8 8'
-    sed -n 's/.*png;base64,\([^"]*\)".*/\1/p' deep/er/index.html | base64 -d |
+    sed -n 's/.*png;base64,\([^"]*\)".*/\1/p' deep/er/index.html | tail -n 1 | base64 -d |
         cmp - deep/er/plots/a-*staged*-map.png
 }
 
