@@ -100,6 +100,7 @@ allocsim_status take(void *self, const allocsim_request *request, allocsim_block
     info.size = request->size;
     info.alignment = request->alignment;
     info.flags = adapter->strategy;
+    info.pUserData = adapter; // the linear algorithm counts only allocations that have some
     if (vmaVirtualAllocate(adapter->block, &info, &allocation, &offset) != VK_SUCCESS)
         return ALLOCSIM_REFUSED;
     block->segment = adapter->arena.id;

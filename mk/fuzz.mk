@@ -23,13 +23,16 @@ all test-needs: $(HARNESS_PARTS)
 # Real devices are never fuzzed, and come from the plain library.
 FUZZED_SOURCES := $(filter-out analysis/% sim/devices/cuda/% sim/devices/vulkan/%,$(LIBRARY_SOURCES))
 
+POLICY_SOURCES := $(call sources_in,allocators)
+
+# $(call engine_rules,ENGINE,SOURCES)
 define engine_rules
 $(FUZZ)/$(1)/obj/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $$(@D)
 	@echo "  CC   $$< ($(1))"
 	@fuzz/engine compile $(1) -x c $(LANGUAGE) -MMD -MP -c $$< -o $$@
 
-$(FUZZ)/$(1)/instrumented.a: $(FUZZED_SOURCES:%.c=$(FUZZ)/$(1)/obj/%.o)
+$(FUZZ)/$(1)/instrumented.a: $(2:%.c=$(FUZZ)/$(1)/obj/%.o)
 	@rm -f $$@
 	@$(AR) rcsT $$@ $$^
 
@@ -38,7 +41,8 @@ $(FUZZ_PROGRAMS:%=$(FUZZ)/$(1)/%): $(FUZZ)/$(1)/%: $(FUZZ)/$(1)/obj/fuzz/targets
 	@echo "  LINK $$@"
 	@fuzz/engine link $(1) -Wl,--start-group $$^ -Wl,--end-group $$(LIBRARIES) -o $$@
 endef
-$(foreach engine,libfuzzer afl coverage,$(eval $(call engine_rules,$(engine))))
+$(foreach engine,libfuzzer afl,$(eval $(call engine_rules,$(engine),$(FUZZED_SOURCES))))
+$(eval $(call engine_rules,coverage,$(POLICY_SOURCES)))
 
 # $(call target_rules,TARGET,PROGRAM)
 define target_rules
@@ -61,9 +65,25 @@ mutants-apply:
 	@fuzz/mutants/run check
 
 # `make mutants MUTANTS='tlsf/*' SEEDS=5`
-POLICY_OBJECTS := $(patsubst %.c,obj/%.o,$(call sources_in,allocators))
 mutants: mutants-apply $(FUZZ)/libfuzzer/policy $(HARNESS_PARTS) \
-         $(foreach engine,$(ENGINES),$(POLICY_OBJECTS:%=$(FUZZ)/$(engine)/%)) ## plant bugs in the policies, and time the search for each
+         $(foreach engine,$(ENGINES),$(POLICY_SOURCES:%.c=$(FUZZ)/$(engine)/obj/%.o)) ## plant bugs in the policies, and time the search for each
 	@set -f; ENGINES='$(ENGINES)' fuzz/mutants/run $(BUILD) $(MUTANTS)
+
+.PHONY: coverage
+coverage: $(TARGETS:%=fuzz-profile-%) ## count the lines of allocators/ that the corpus alone reaches
+	@fuzz/coverage $(FUZZ) $(TARGETS)
+
+.PHONY: test-fuzz fuzz-ci
+test-fuzz: all ## test `allocsim fuzz`; VMA_INCLUDE=DIR adds the adapter for Vulkan Memory Allocator
+	@BUILD=$(abspath $(BUILD)) REGISTERED='$(REGISTERED)' VMA_HEADER='$(VMA_HEADER)' \
+	    tests/run tests/fuzz/test_fuzz.sh
+
+# One for each way of seeing a bug: checker, invariant, model, sanitizer, refusal, stream.
+CI_MUTANTS := tlsf/bin-too-small block/merge-misses-left caching/split-threshold \
+              tlsf/use-after-release caching/handles-leak paged/unmaps-too-early
+fuzz-ci: mutants-apply ## what CI runs: the corpus, brief fuzzing, a few planted bugs, the command
+	@$(MAKE) fuzz-replay coverage
+	@$(MAKE) fuzz TIME=2
+	@$(MAKE) mutants test-fuzz MUTANTS='$(CI_MUTANTS)'
 
 -include $(shell find $(FUZZ)/*/obj -name '*.d' 2>/dev/null)
