@@ -160,7 +160,6 @@ static allocsim_status search(struct campaign *campaign, struct allocsim_error *
     TRY(workshop_open(workshop, true, error));
     TRY(see_it_start(workshop, &campaign->dossier.verdict, error));
     campaign->dossier.verdict.rule[0] = '\0';
-    message_progress("fuzzing %s", workshop->target);
     TRY(workshop_search(workshop, "fuzzer", workshop->folder, sizeof bytes, &found, error));
     if (!found)
         return print_outcome(campaign, NULL, error);

@@ -209,22 +209,26 @@ static uint64_t decode_size(struct decoder *decoder, unsigned form, uint8_t a, u
     }
 }
 
+/* Real streams and pools are handles, so one of each needs all 64 bits. */
 static struct traits decode_traits(const struct decoder *decoder, uint8_t byte)
 {
-    static const uint8_t alignment_bits[16] = {0, 0, 0, 0, 1, 2, 3, 4, 6, 8, 9, 12, 16, 20, 22, 28};
+    static const uint8_t alignment_bits[15] = {0, 0, 0, 0, 1, 2, 3, 4, 6, 8, 9, 12, 16, 21, 22};
+    static const uint64_t streams[16] = {0, 1, 0, 0, 0, 1, 0, 1, 0, 1, 0, 2, 0, 1, 0, GIB << 2};
+    static const uint64_t pools[16] = {[12] = 1, [13] = 1, [14] = GIB << 2, [15] = 1};
+    static const uint32_t kinds[16] = {[4] = 1, [9] = 1, [14] = 31};
     struct traits traits = PLAIN_TRAITS;
-    unsigned features = decoder->features, rest = byte / 16U;
+    unsigned features = decoder->features, low = byte % 16U, high = byte / 16U;
+    unsigned bits = low < COUNT_OF(alignment_bits) ? alignment_bits[low] : 18 + 3 * high;
 
     if (features & ALIGNMENTS)
-        traits.alignment =
-            size_min(power_of_two(alignment_bits[byte % 16]), decoder->max_alignment);
+        traits.alignment = size_min(power_of_two(bits), decoder->max_alignment);
     if (features & STREAMS)
-        traits.stream = rest % 4 == 3 ? rest / 4 : rest % 2;
+        traits.stream = streams[high];
     if (features & POOLS)
-        traits.pool = rest > 11 ? 1 + rest % 3 / 2 : 0;
+        traits.pool = pools[high];
     if (features & KINDS) {
-        traits.kind = rest % 5 == 4 ? 1 + rest / 12 : 0;
-        traits.dedicated = rest % 4 == 2;
+        traits.kind = kinds[high];
+        traits.dedicated = high % 4 == 2;
     }
     return traits;
 }
