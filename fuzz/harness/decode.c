@@ -63,6 +63,7 @@ struct decoder {
     uint64_t recent[RECENT_SIZES];
     uint64_t live_bytes;
     struct faults faults; /* for the next step */
+    uint8_t weather;      /* whether faults also come unasked */
     struct record records[MOST_REPEATED];
     size_t record_count;
     size_t held_count;
@@ -188,8 +189,10 @@ static uint64_t decode_size(struct decoder *decoder, unsigned form, uint8_t a, u
     case 5:
         return (a % 64U + 1) * unit - fraction;
     case 6:
-    case 7:
         return ((a % 16U + 16) * unit + fraction) >> a / 16;
+    case 7:
+        return recent > round_size(decoder, b) && a < 192 ? recent - round_size(decoder, b)
+                                                          : recent + round_size(decoder, b);
     case 8:
         return (a % 16U + 1) * unit << b % 8;
     case 9:
@@ -309,6 +312,19 @@ static void plan_fault(struct faults *faults, struct record record)
         faults->refused_calls = record.a % 8 == 6 ? record.b : patterns[record.b % 8];
 }
 
+/* Few steps call the device or the host, and a planned fault seldom meets one. So try them all. */
+static void plan_unasked_fault(struct decoder *decoder, struct record record)
+{
+    unsigned luck = record.a ^ record.b ^ record.c, how = decoder->weather / 4U;
+
+    if (!(decoder->features & FAULTS))
+        return;
+    if (decoder->weather % 4 == 0 && luck % 4 <= how % 3)
+        decoder->faults.refused_calls |= 1U << luck / 4 % (2 + how / 16 * 2);
+    if (decoder->weather % 8 == 1 && decoder->scenario->steps.count > how)
+        decoder->faults.host_alloc = 1 + luck % 4 / 3;
+}
+
 enum action {
     FIRST_FREE = 128,
     FIRST_COMB = 221,
@@ -323,6 +339,7 @@ static allocsim_status follow(struct decoder *decoder, struct record record)
 {
     if (decoder->scenario->steps.count >= decoder->most_steps)
         return ALLOCSIM_OK;
+    plan_unasked_fault(decoder, record);
     if (record.action < FIRST_FREE)
         return add_alloc(decoder, decode_size(decoder, record.action % 16U, record.a, record.b),
                          decode_traits(decoder, record.c));
@@ -418,6 +435,7 @@ allocsim_status decode_scenario(struct choices *input, const struct policy *poli
     for (size_t i = 0; i < policy->options.count; i++)
         decode_option(&decoder, &policy->options.declared[i], policy->options.values[i].integer);
     decode_device(&decoder);
+    decoder.weather = next_byte(&decoder);
 
     uint8_t ending = next_byte(&decoder), last_size = next_byte(&decoder),
             start = next_byte(&decoder);

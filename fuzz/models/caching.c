@@ -46,9 +46,9 @@ struct model {
 };
 
 /* Any pointer to a block is stale once a block before it has come or gone. */
-#define FOR_EACH_BLOCK(each, model)                  \
-    for (struct block *each = (model)->blocks.items; \
-         each && each < (model)->blocks.items + (model)->blocks.count; each++)
+#define FOR_EACH_BLOCK(each, model)                     \
+    for (struct block * (each) = (model)->blocks.items; \
+         (each) && (each) < (model)->blocks.items + (model)->blocks.count; (each)++)
 
 static bool same_lane(struct lane a, struct lane b)
 {

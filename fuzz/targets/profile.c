@@ -9,7 +9,7 @@
 
 static allocsim_status read_back(const struct profile *profile, struct allocsim_error *error)
 {
-    struct profile again;
+    struct profile again = {0};
     char *text = NULL;
     size_t length;
     FILE *file = open_memstream(&text, &length);

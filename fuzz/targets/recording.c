@@ -11,10 +11,11 @@
 #include "fuzz/harness/trial.h"
 #include "fuzz/targets/target.h"
 #include "traces/builder.h"
+#include "traces/text_format.h" // DUMP
 
 struct origin {
     uint64_t address, size;
-    bool expandable;
+    bool expandable, small;
 };
 
 struct recorder {
@@ -22,7 +23,8 @@ struct recorder {
     struct trace trace;
     size_t start; /* the first event that is recorded */
     bool on, finished;
-    uint64_t stream;               /* of the latest request */
+    uint64_t stream; /* of the latest request */
+    bool small;
     ARRAY(struct origin) segments; /* by ID */
     uint32_t *recorded_as;         /* by request */
     allocsim_status status;        /* of the walk */
@@ -42,7 +44,8 @@ static allocsim_status on_device_call(struct observer *self, const struct device
     (void)error;
     if (call->kind == CALL_SEGMENT_ALLOC || call->kind == CALL_RESERVE)
         TRY(ARRAY_PUSH(&recorder->segments,
-                       (struct origin){call->address, call->size, call->kind == CALL_RESERVE}));
+                       (struct origin){call->address, call->size, call->kind == CALL_RESERVE,
+                                       recorder->small}));
     if (!recorder->on || !(maps || unmaps || call->kind <= CALL_SEGMENT_FREE))
         return ALLOCSIM_OK;
 
@@ -100,8 +103,10 @@ static allocsim_status before_event(struct observer *self, struct replay *replay
     (void)error;
     if (replay->position == recorder->start)
         TRY(note_start(recorder, replay));
-    if (event->kind == EVENT_ALLOC)
+    if (event->kind == EVENT_ALLOC) {
         recorder->stream = trace_traits(replay->trace, event->traits)->stream;
+        recorder->small = replay->trace->requests.items[event->index].size <= MIB;
+    }
     if (recorder->on && event->kind == EVENT_FREE && replay->slots[event->slot].state != SLOT_EMPTY)
         return trace_add_free(&recorder->trace, recorder->recorded_as[event->index]);
     return ALLOCSIM_OK;
@@ -134,15 +139,14 @@ static void note_piece(void *context, const struct allocsim_piece *piece)
 
     if (piece->state == ALLOCSIM_PIECE_UNMAPPED)
         return;
-    if (last && piece->offset && last->address + last->size == address)
+    if (last && piece->offset && last->address + last->size == address) {
         last->size += piece->size;
-    else if (ARRAY_PUSH(&trace->final_segments,
-                        (struct final_segment){address, piece->size, piece->stream, piece->pool,
-                                               .expandable = origin->expandable}) != ALLOCSIM_OK)
+    } else if (ARRAY_PUSH(&trace->final_segments,
+                          (struct final_segment){address, piece->size, piece->stream, piece->pool,
+                                                 origin->small, origin->expandable}) !=
+               ALLOCSIM_OK) {
         recorder->status = ALLOCSIM_NO_HOST_MEMORY;
-    if (recorder->status == ALLOCSIM_OK)
-        trace->final_segments.items[trace->final_segments.count - 1].small |=
-            origin->size == 2 * MIB || (piece->requested_size && piece->requested_size <= MIB);
+    }
 }
 
 static allocsim_status on_finish(struct observer *self, struct replay *replay,
@@ -188,6 +192,8 @@ static allocsim_status record_and_follow(struct recorder *recorder, struct scena
     if (trial_run(&subject, scenario, &recorder->observer, &verdict) != ALLOCSIM_OK ||
         !recorder->finished)
         return ALLOCSIM_OK;
+    if (getenv("DUMP"))
+        trace_write_text(&recorder->trace, stderr);
     TRY(follow_recording(&recorder->trace, strstr(scenario->options, "oldest"), &exact, error));
     EXPECT(exact || recorder->start || !recorder->trace.addresses.count, error);
     return ALLOCSIM_OK;
