@@ -33,6 +33,13 @@ static struct text choice_at(const char *choices, uint64_t position)
 static allocsim_status store_text(struct policy_options *options, size_t index, struct text text,
                                   struct allocsim_error *error)
 {
+    const char *bracket = memrchr(text.start, '[', text.length);
+
+    /* Either would spell out as something else: an open bracket swallows the options after it. */
+    if (bracket && !memchr(bracket, ']', (size_t)(text.start + text.length - bracket)))
+        return FAIL(error, ALLOCSIM_INVALID, "the list must end in ']'");
+    if (memchr(text.start, '\0', text.length))
+        return FAIL(error, ALLOCSIM_INVALID, "it holds a zero byte");
     if (text.length >= sizeof options->text - options->text_used)
         return FAIL(error, ALLOCSIM_INVALID, "the options are longer than %d bytes",
                     POLICY_MAX_TEXT);

@@ -12,6 +12,8 @@ static allocsim_status read_back(const struct policy_options *options, struct al
     struct policy_options again;
 
     TRY(options_spell_out(options, first, sizeof first, error));
+    if (strlen(first) > POLICY_MAX_TEXT)
+        return ALLOCSIM_OK;
     TRY(options_init(&again, options->declared, error));
     TRY(options_parse(&again, text_of(first), error));
     TRY(options_spell_out(&again, second, sizeof second, error));

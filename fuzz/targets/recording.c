@@ -11,7 +11,6 @@
 #include "fuzz/harness/trial.h"
 #include "fuzz/targets/target.h"
 #include "traces/builder.h"
-#include "traces/text_format.h" // DUMP
 
 struct origin {
     uint64_t address, size;
@@ -192,8 +191,6 @@ static allocsim_status record_and_follow(struct recorder *recorder, struct scena
     if (trial_run(&subject, scenario, &recorder->observer, &verdict) != ALLOCSIM_OK ||
         !recorder->finished)
         return ALLOCSIM_OK;
-    if (getenv("DUMP"))
-        trace_write_text(&recorder->trace, stderr);
     TRY(follow_recording(&recorder->trace, strstr(scenario->options, "oldest"), &exact, error));
     EXPECT(exact || recorder->start || !recorder->trace.addresses.count, error);
     return ALLOCSIM_OK;

@@ -136,6 +136,9 @@ static allocsim_status on_open(struct observer *self, struct replay *replay,
 
     (void)error;
     checker->model.traits = replay->table->traits;
+    /* `recorded` may start with a private pool that no request ever uses. */
+    for (size_t i = 0; i < replay->trace->final_segments.count; i++)
+        checker->saw_private_pool |= replay->trace->final_segments.items[i].pool != 0;
     checker->blocks =
         calloc((size_t)replay->trace->summary.slot_count + 1, sizeof *checker->blocks);
     return checker->blocks ? ALLOCSIM_OK : ALLOCSIM_NO_HOST_MEMORY;

@@ -1,0 +1,42 @@
+/* Faults that fuzzing found, each in a form that does not depend on how a target decodes bytes. */
+#include "tests/support/testing.h"
+
+static void assert_runs_clean(const char *policy_text, const struct device_config *device,
+                              const char *trace_text)
+{
+    struct rig rig;
+
+    rig_open(&rig, policy_text, device, trace_text);
+    rig_run_all(&rig);
+    rig_close(&rig);
+}
+
+TEST(an_open_bracket_does_not_swallow_the_options_after_it)
+{
+    static const char zero[] = "roundup_power2_divisions=2\0,limit=1";
+    struct allocsim_error error = {""};
+    struct policy policy;
+
+    assert_int_equal(policy_parse(&policy, "caching:roundup_power2_divisions=[4:2,limit=1", &error),
+                     ALLOCSIM_INVALID);
+    assert_contains(error.message, "']'");
+    assert_ok(policy_parse(&policy, "caching", &error), &error);
+    assert_int_equal(options_parse(&policy.options, (struct text){zero, sizeof zero - 1}, &error),
+                     ALLOCSIM_INVALID);
+}
+
+TEST(a_trim_may_keep_an_idle_private_pool_from_before_the_recording)
+{
+    assert_runs_clean("recorded", NULL,
+                      "settings; starts_late; trim; final_segment 0x7f0000000000 20MiB pool=1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_open_bracket_does_not_swallow_the_options_after_it),
+        cmocka_unit_test(a_trim_may_keep_an_idle_private_pool_from_before_the_recording),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
