@@ -9,8 +9,7 @@
 
 #define NO_SEGMENT UINT64_MAX
 
-/* Only so that destroy can find the live segments. A free writes to it and never waits to read it.
- */
+/* Only so that destroy can find the live segments. */
 struct held {
     struct held *made_before, *next_idle;
     uint64_t segment;
@@ -81,6 +80,7 @@ static allocsim_status direct_free(void *self, const struct allocsim_block *bloc
     struct held *held = (struct held *)block->token;
 
     (void)stream;
+    __builtin_prefetch(held, 1); /* it arrives while the driver works */
     direct->device->ops->segment_free(direct->device, block->segment);
     held->segment = NO_SEGMENT;
     held->next_idle = direct->idle;
