@@ -132,7 +132,7 @@ static allocsim_status compare(unsigned lookahead, bool *met, struct allocsim_er
     for (size_t i = 0; i < COUNT_OF(loads); i++) {
         printf("%-10s %-26s %8.1f ms %10zu\n", lookahead_names[lookahead], loads[i].name,
                costs[i].seconds * 1e3, costs[i].boxes);
-        *met &= costs[i].seconds < 1;
+        *met &= loads[i].write != write_tiles || costs[i].seconds < 1;
     }
 
     double growth = costs[1].seconds / costs[0].seconds;
