@@ -223,6 +223,7 @@ TEST(each_gpu_has_its_own_heap)
 static void refuse_what_cannot_work(void)
 {
     static const char *const cases[][2] = {{"offset", "offline"},
+                                           {"recorded", "snapshot"},
                                            {"cuda-async", "backend:cudaMallocAsync"},
                                            {"tlsf:arena=big", "arena"},
                                            {NULL, "unknown policy 'nonesuch'"}};

@@ -64,7 +64,7 @@ def install(policy: str | None = None) -> None:
     if torch.cuda.is_initialized():
         raise RuntimeError("allocsim: call install() before anything uses the GPU")
     library, raiser = _library(), _build_raiser()
-    if not library.allocsim_torch_choose(policy and os.fsencode(policy)):
+    if not library.allocsim_torch_choose(os.fsencode(policy) if policy else None):
         raise ValueError("allocsim: " + os.fsdecode(library.allocsim_torch_error()))
 
     pluggable = torch.cuda.memory.CUDAPluggableAllocator(

@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "sim/devices/cuda/async_pool.h"
+#include "sim/recording/recorded.h"
 
 enum {
     PYTORCH_ALIGNMENT = 512,
@@ -46,6 +47,8 @@ allocsim_status heap_accepts(const struct policy *policy, struct allocsim_error 
 
     if (policy_is_offline(policy))
         return FAIL(error, ALLOCSIM_INVALID, "%s is offline: it needs the whole trace first", name);
+    if (policy_is_recorded(policy))
+        return FAIL(error, ALLOCSIM_INVALID, "%s needs a snapshot; use caching", name);
     if (!policy_has_placements(policy))
         return FAIL(error, ALLOCSIM_INVALID,
                     "PyTorch has %s already: set PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync",
