@@ -19,7 +19,8 @@ struct block {
         struct hole *hole;
     };
     uint32_t entered_at; /* free: the pool's clock then */
-    uint32_t state;
+    uint16_t bin;        /* free: where the index has it */
+    uint8_t state;
 };
 
 #endif

@@ -45,6 +45,8 @@ static allocsim_status caching_create(struct allocsim_device *device,
         return ALLOCSIM_NO_HOST_MEMORY;
     caching->device = device;
     caching->settings = settings;
+    caching->is_plain = !settings.expandable && !settings.has_divisions &&
+                        settings.max_split_size == CACHING_UNLIMITED;
     caching->deferred.previous = caching->deferred.next = &caching->deferred;
     caching->fenced.previous = caching->fenced.next = &caching->fenced;
     pool_init(&caching->blocks, sizeof(struct block), device);
@@ -64,36 +66,42 @@ static void caching_destroy(void *self)
 }
 
 /* The program lets go of a live block. */
-HOT void count_dropped(struct caching *caching, const struct block *block,
-                       enum size_class size_class)
+static void count_dropped(const struct caching *caching, const struct block *block)
 {
-    gauge_lower(&caching->statistics, STAT_ALLOCATION, size_class, 1);
-    gauge_lower(&caching->statistics, STAT_ALLOCATED_BYTES, size_class, block->size);
+    struct meter meter = block->segment->lane->meter;
+
+    if (caching->statistics.counts_live) {
+        gauge_lower(meter, STAT_ALLOCATION, 1);
+        gauge_lower(meter, STAT_ALLOCATED_BYTES, block->size);
+    }
     if (block->size >= caching->settings.max_split_size)
-        gauge_lower(&caching->statistics, STAT_OVERSIZE_ALLOCATIONS, size_class, 1);
+        gauge_lower(meter, STAT_OVERSIZE_ALLOCATIONS, 1);
 }
 
-HOT void make_free(struct caching *caching, struct block *block)
+HOT void make_free(struct caching *caching, struct block *block, bool plain)
 {
-    struct statistics *statistics = &caching->statistics;
     struct lane *lane = block->segment->lane;
-    enum size_class size_class = lane->size_class;
+    struct meter meter = {lane->meter.own, lane->meter.other, caching->statistics.joint_peaks};
     uint64_t size = block->size;
     uint64_t neighbours = (uint64_t)block_is(block->previous, ALLOCSIM_PIECE_FREE) +
                           block_is(block->next, ALLOCSIM_PIECE_FREE);
 
-    gauge_lower(statistics, STAT_ACTIVE, size_class, 1);
-    gauge_lower(statistics, STAT_ACTIVE_BYTES, size_class, size);
-    gauge_lower(statistics, STAT_REQUESTED_BYTES, size_class, block->requested);
+    gauge_lower(meter, STAT_ACTIVE, 1);
+    gauge_lower(meter, STAT_ACTIVE_BYTES, size);
+    gauge_lower(meter, STAT_REQUESTED_BYTES, block->requested);
     block = block_merge(caching, lane, block);
-    block_enter_pool(lane, block);
-    if (block->segment->expandable)
-        return;
 
-    bool is_split = block->previous || block->next;
-    gauge_move(statistics, STAT_INACTIVE_SPLIT, size_class, neighbours, is_split);
-    gauge_move(statistics, STAT_INACTIVE_SPLIT_BYTES, size_class, block->size - size,
-               is_split ? block->size : 0);
+    /* As in PyTorch, only the net change of the split gauges counts. */
+    if (!plain && block->segment->expandable) {
+    } else if ((uintptr_t)block->previous | (uintptr_t)block->next) {
+        gauge_raise(meter, STAT_INACTIVE_SPLIT_BYTES, size);
+        gauge_raise(meter, STAT_INACTIVE_SPLIT, neighbours == 0);
+        gauge_lower(meter, STAT_INACTIVE_SPLIT, neighbours / 2);
+    } else {
+        gauge_lower(meter, STAT_INACTIVE_SPLIT_BYTES, block->size - size);
+        gauge_lower(meter, STAT_INACTIVE_SPLIT, neighbours);
+    }
+    block_enter_pool(lane, block);
 }
 
 static void enqueue(struct pending *ring, struct pending *pending)
@@ -112,7 +120,7 @@ static void dequeue(const struct pending *pending)
 static void complete(struct caching *caching, struct pending *pending)
 {
     dequeue(pending);
-    make_free(caching, pending->block);
+    make_free(caching, pending->block, false);
     pool_give(&caching->records, pending);
 }
 
@@ -178,49 +186,51 @@ HOT struct block *search(const struct caching *caching, const struct lane *lane,
 }
 
 HOT bool should_split(const struct caching_settings *settings, enum size_class size_class,
-                      uint64_t size, uint64_t rest)
+                      uint64_t size, uint64_t rest, bool plain)
 {
-    if (size_class == SMALL || settings->expandable)
+    if (size_class == SMALL || (!plain && settings->expandable))
         return rest >= CACHING_GRANULE;
-    return rest > CACHING_LARGEST_SMALL && size < settings->max_split_size;
+    return rest > CACHING_LARGEST_SMALL && (plain || size < settings->max_split_size);
 }
 
-HOT void hand_out(struct caching *caching, struct lane *lane, struct block *block, uint64_t split,
-                  uint64_t requested, struct allocsim_block *answer)
+HOT void hand_out(struct caching *caching, enum size_class size_class, struct block *block,
+                  uint64_t split, uint64_t requested, struct allocsim_block *answer, bool plain)
 {
-    struct statistics *statistics = &caching->statistics;
-    enum size_class size_class = lane->size_class;
+    struct meter meter = meter_of(&caching->statistics, size_class);
+    const struct segment *segment = block->segment;
+    uint64_t size = split ? split : block->size;
 
-    if (!block->segment->expandable) {
-        bool was_split = block->previous || block->next;
-
-        gauge_move(statistics, STAT_INACTIVE_SPLIT, size_class, was_split, split != 0);
-        gauge_move(statistics, STAT_INACTIVE_SPLIT_BYTES, size_class, was_split ? block->size : 0,
-                   split ? block->size - split : 0);
+    if (!plain && segment->expandable) {
+    } else if ((uintptr_t)block->previous | (uintptr_t)block->next) {
+        gauge_lower(meter, STAT_INACTIVE_SPLIT, !split);
+        gauge_lower(meter, STAT_INACTIVE_SPLIT_BYTES, size);
+    } else if (split) {
+        gauge_raise(meter, STAT_INACTIVE_SPLIT, 1);
+        gauge_raise(meter, STAT_INACTIVE_SPLIT_BYTES, block->size - split);
     }
-    if (split)
-        block_enter_pool(lane, block_split(caching, block, split));
     block->state = ALLOCSIM_PIECE_LIVE;
     block->requested = requested;
-
-    uint64_t size = block->size;
-    *answer = (struct allocsim_block){.segment = block->segment->id,
+    *answer = (struct allocsim_block){.segment = segment->id,
                                       .offset = block_offset(block),
                                       .size = size,
                                       .token = (uintptr_t)block};
-    gauge_raise(statistics, STAT_ALLOCATION, size_class, 1);
-    gauge_raise(statistics, STAT_ALLOCATED_BYTES, size_class, size);
-    gauge_raise(statistics, STAT_ACTIVE, size_class, 1);
-    gauge_raise(statistics, STAT_ACTIVE_BYTES, size_class, size);
-    gauge_raise(statistics, STAT_REQUESTED_BYTES, size_class, requested);
-    if (size >= caching->settings.max_split_size)
-        gauge_raise(statistics, STAT_OVERSIZE_ALLOCATIONS, size_class, 1);
+    gauge_raise(meter, STAT_ACTIVE, 1);
+    gauge_raise(meter, STAT_ACTIVE_BYTES, size);
+    gauge_raise(meter, STAT_REQUESTED_BYTES, requested);
+    if (!plain && caching->statistics.counts_live) {
+        gauge_raise(meter, STAT_ALLOCATION, 1);
+        gauge_raise(meter, STAT_ALLOCATED_BYTES, size);
+    }
+    if (!plain && size >= caching->settings.max_split_size)
+        gauge_raise(meter, STAT_OVERSIZE_ALLOCATIONS, 1);
+    if (split)
+        block_enter_pool(segment->lane, block_split(caching, block, split));
 }
 
 void caching_hand_out(struct caching *caching, struct block *block, uint64_t split,
                       uint64_t requested, struct allocsim_block *answer)
 {
-    hand_out(caching, block->segment->lane, block, split, requested, answer);
+    hand_out(caching, block->segment->lane->size_class, block, split, requested, answer, false);
 }
 
 /* Gives the size of the request's block, and the lane that serves it. */
@@ -238,8 +248,9 @@ HOT allocsim_status classify(struct caching *caching, const struct allocsim_requ
     return ALLOCSIM_OK;
 }
 
-HOT allocsim_status serve(struct caching *caching, const struct allocsim_request *request,
-                          bool searches, struct allocsim_block *answer)
+__attribute__((noinline)) static allocsim_status serve(struct caching *caching,
+                                                       const struct allocsim_request *request,
+                                                       bool searches, struct allocsim_block *answer)
 {
     struct lane *lane;
     uint64_t size;
@@ -260,15 +271,42 @@ HOT allocsim_status serve(struct caching *caching, const struct allocsim_request
     TRY(pool_reserve(&caching->blocks, 1));
     index_remove(&lane->free, block);
 
-    bool splits = should_split(&caching->settings, lane->size_class, size, block->size - size);
-    hand_out(caching, lane, block, splits ? size : 0, request->size, answer);
+    bool splits =
+        should_split(&caching->settings, lane->size_class, size, block->size - size, false);
+    caching_hand_out(caching, block, splits ? size : 0, request->size, answer);
+    return ALLOCSIM_OK;
+}
+
+/* The usual case of `serve`, with all that is rare left to it. */
+HOT allocsim_status serve_plain_hit(struct caching *caching, const struct allocsim_request *request,
+                                    enum size_class size_class, struct allocsim_block *answer)
+{
+    uint64_t size = (request->size + CACHING_GRANULE - 1) & -CACHING_GRANULE;
+    struct lane *lane = caching->recent[size_class];
+
+    if (__builtin_expect(!lane || (lane->stream ^ request->stream) | (lane->pool ^ request->pool) ||
+                             size == 0 || caching->blocks.spare_count == 0,
+                         false))
+        return serve(caching, request, true, answer);
+
+    struct block *block = index_best_fit(&lane->free, size);
+    if (__builtin_expect(!block, false))
+        return serve(caching, request, true, answer);
+    ++*lane->clock;
+    index_remove(&lane->free, block);
+
+    bool splits = should_split(&caching->settings, size_class, size, block->size - size, true);
+    hand_out(caching, size_class, block, splits ? size : 0, request->size, answer, true);
     return ALLOCSIM_OK;
 }
 
 static allocsim_status caching_alloc(void *self, const struct allocsim_request *request,
                                      struct allocsim_block *answer)
 {
-    return serve(self, request, true, answer);
+    if (!((struct caching *)self)->is_plain)
+        return serve(self, request, true, answer);
+    return request->size <= CACHING_LARGEST_SMALL ? serve_plain_hit(self, request, SMALL, answer)
+                                                  : serve_plain_hit(self, request, LARGE, answer);
 }
 
 allocsim_status caching_alloc_after_miss(void *self, const struct allocsim_request *request,
@@ -293,7 +331,10 @@ static allocsim_status caching_defer(void *self, const struct allocsim_block *an
     struct block *block = (struct block *)answer->token;
 
     TRY(pool_reserve(&caching->records, 1));
-    count_dropped(caching, block, block->segment->lane->size_class);
+    if (!caching->statistics.counts_live)
+        statistics_start_counting_live(&caching->statistics);
+    caching->is_plain = false;
+    count_dropped(caching, block);
     block->state = ALLOCSIM_PIECE_DEFERRED;
     block->pending = pool_take(&caching->records);
     *block->pending = (struct pending){.block = block, .releases = caching->releases};
@@ -301,11 +342,16 @@ static allocsim_status caching_defer(void *self, const struct allocsim_block *an
     return ALLOCSIM_OK;
 }
 
-static allocsim_status free_after_other_stream(struct caching *caching,
-                                               const struct allocsim_block *answer, uint64_t stream)
+__attribute__((noinline)) static allocsim_status
+free_in_general(struct caching *caching, const struct allocsim_block *answer, uint64_t stream)
 {
     struct block *block = (struct block *)answer->token;
 
+    if (block->state == ALLOCSIM_PIECE_LIVE && stream == block->segment->lane->stream) {
+        count_dropped(caching, block);
+        make_free(caching, block, false);
+        return ALLOCSIM_OK;
+    }
     if (block->state == ALLOCSIM_PIECE_LIVE)
         TRY(caching_defer(caching, answer));
     if (stream == block->segment->lane->stream) {
@@ -323,12 +369,10 @@ static allocsim_status caching_free(void *self, const struct allocsim_block *ans
                                     uint64_t stream)
 {
     struct block *block = (struct block *)answer->token;
-    const struct lane *lane = block->segment->lane;
 
-    if (block->state != ALLOCSIM_PIECE_LIVE || stream != lane->stream)
-        return free_after_other_stream(self, answer, stream);
-    count_dropped(self, block, lane->size_class);
-    make_free(self, block);
+    if (!((struct caching *)self)->is_plain || stream != block->segment->lane->stream)
+        return free_in_general(self, answer, stream);
+    make_free(self, block, true);
     return ALLOCSIM_OK;
 }
 

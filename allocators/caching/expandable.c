@@ -71,7 +71,7 @@ static allocsim_status back_with_pages(struct caching *caching, struct segment *
         return status;
     }
     add_run(caching, segment, offset, handles);
-    gauge_raise(&caching->statistics, STAT_RESERVED_BYTES, segment->lane->size_class, size);
+    gauge_raise(segment->lane->meter, STAT_RESERVED_BYTES, size);
     caching->statistics.device_allocs++;
     return ALLOCSIM_OK;
 }
@@ -180,7 +180,7 @@ static allocsim_status drop_pages(struct caching *caching, struct segment *segme
     device->ops->unmap(device, segment->id, from, to - from);
     device->ops->handles_release(device, runs, count);
     device->ops->host_free(device, runs);
-    gauge_lower(&caching->statistics, STAT_RESERVED_BYTES, segment->lane->size_class, to - from);
+    gauge_lower(segment->lane->meter, STAT_RESERVED_BYTES, to - from);
     caching->statistics.device_frees++;
     return ALLOCSIM_OK;
 }

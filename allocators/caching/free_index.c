@@ -10,9 +10,7 @@ static bool comes_before(const struct block *a, const struct block *b)
 
 static uint64_t priority_of(const struct block *block)
 {
-    uint64_t mixed = block->rank * UINT64_C(0x9e3779b97f4a7c15);
-
-    return (mixed ^ mixed >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
+    return (uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 void bin_insert(struct block **bin, struct block *block)

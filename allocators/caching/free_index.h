@@ -48,6 +48,7 @@ static inline void index_insert(struct free_index *index, struct block *block)
 {
     size_t bin = index_bin_of(block->size), word = bin / INDEX_WORD_BITS;
 
+    block->bin = (uint16_t)bin;
     if (index->bins[bin]) {
         bin_insert(&index->bins[bin], block);
         return;
@@ -60,9 +61,10 @@ static inline void index_insert(struct free_index *index, struct block *block)
 
 static inline void index_remove(struct free_index *index, const struct block *block)
 {
-    size_t bin = index_bin_of(block->size), word = bin / INDEX_WORD_BITS;
+    size_t bin = block->bin, word = bin / INDEX_WORD_BITS;
 
-    if (index->bins[bin] != block || block->child[0] || block->child[1]) {
+    if (((uintptr_t)index->bins[bin] ^ (uintptr_t)block) | (uintptr_t)block->child[0] |
+        (uintptr_t)block->child[1]) {
         bin_remove(&index->bins[bin], block);
         return;
     }

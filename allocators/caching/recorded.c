@@ -63,9 +63,8 @@ static struct block *skip_free_bytes(struct caching *caching, struct block *bloc
     if (!block->segment->expandable) {
         bool was_whole = block_is_whole(block);
 
-        gauge_raise(&caching->statistics, STAT_INACTIVE_SPLIT, lane->size_class, was_whole ? 2 : 1);
-        gauge_raise(&caching->statistics, STAT_INACTIVE_SPLIT_BYTES, lane->size_class,
-                    was_whole ? block->size : 0);
+        gauge_raise(lane->meter, STAT_INACTIVE_SPLIT, was_whole ? 2 : 1);
+        gauge_raise(lane->meter, STAT_INACTIVE_SPLIT_BYTES, was_whole ? block->size : 0);
     }
 
     struct block *rest = block_split(caching, block, size);

@@ -35,20 +35,20 @@ allocsim_status lane_find(struct caching *caching, uint64_t pool, uint64_t strea
     added->pool = pool;
     added->stream = stream;
     added->size_class = size_class;
+    added->meter = meter_of(&caching->statistics, size_class);
     added->clock = &pair->clock[size_class];
     tree_insert(&pair->lanes[size_class], &added->by_stream, stream, 0);
     *lane = added;
     return ALLOCSIM_OK;
 }
 
-static void count_segment(struct caching *caching, enum size_class size_class, uint64_t size,
-                          void (*change)(struct statistics *, enum gauge_name, enum size_class,
-                                         uint64_t))
+static void count_segment(const struct caching *caching, const struct lane *lane, uint64_t size,
+                          void (*change)(struct meter, enum gauge_name, uint64_t))
 {
-    change(&caching->statistics, STAT_SEGMENT, size_class, 1);
-    change(&caching->statistics, STAT_RESERVED_BYTES, size_class, size);
+    change(lane->meter, STAT_SEGMENT, 1);
+    change(lane->meter, STAT_RESERVED_BYTES, size);
     if (size >= caching->settings.max_split_size)
-        change(&caching->statistics, STAT_OVERSIZE_SEGMENTS, size_class, 1);
+        change(lane->meter, STAT_OVERSIZE_SEGMENTS, 1);
 }
 
 allocsim_status segment_open(struct caching *caching, struct lane *lane, uint64_t size,
@@ -74,9 +74,10 @@ allocsim_status segment_open(struct caching *caching, struct lane *lane, uint64_
                                 .first = *block};
     **block = (struct block){.size = size, .rank = segment->rank, .segment = segment};
     tree_insert(&caching->segments, &segment->by_address, memory.address, size);
+    caching->is_plain &= !expandable;
     caching->next_rank += by_age ? size : 0;
     if (!expandable) {
-        count_segment(caching, lane->size_class, size, gauge_raise);
+        count_segment(caching, lane, size, gauge_raise);
         caching->statistics.device_allocs++;
     }
     return ALLOCSIM_OK;
@@ -101,7 +102,7 @@ void segment_release(struct caching *caching, struct block *block)
 {
     struct lane *lane = block->segment->lane;
 
-    count_segment(caching, lane->size_class, block->size, gauge_lower);
+    count_segment(caching, lane, block->size, gauge_lower);
     caching->statistics.device_frees++;
     index_remove(&lane->free, block);
     segment_close(caching, block->segment);

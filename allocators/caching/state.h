@@ -19,6 +19,7 @@ struct lane {
     uint64_t pool, stream;
     enum size_class size_class;
     uint32_t *clock;
+    struct meter meter;
     struct free_index free;
     struct tree holes;
     struct tree_node by_stream;
@@ -65,6 +66,7 @@ union record {
 struct caching {
     struct lane *recent[SIZE_CLASSES];
     struct pool blocks;
+    bool is_plain;     /* no option that changes a hit is set, and no block has been deferred */
     bool may_complete; /* some pending block may have become free without our being told */
     struct caching_settings settings;
     struct statistics statistics;

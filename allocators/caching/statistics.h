@@ -26,49 +26,65 @@ enum gauge_name {
 };
 
 struct gauge {
-    uint64_t current[SIZE_CLASSES], peak[SIZE_CLASSES], risen[SIZE_CLASSES];
-    uint64_t joint_peak;
+    uint64_t current, peak, fallen;
 };
 
 struct statistics {
-    struct gauge gauges[STAT_COUNT];
+    struct gauge gauges[SIZE_CLASSES][STAT_COUNT];
+    uint64_t joint_peaks[STAT_COUNT];
     uint64_t device_allocs, device_frees, retries, ooms, flushes;
+    /* Until a block is deferred, live and active are the same, and only the active are counted. */
+    bool counts_live;
 };
+
+static inline enum gauge_name gauge_standing_for(const struct statistics *statistics,
+                                                 enum gauge_name name)
+{
+    if (statistics->counts_live)
+        return name;
+    return name == STAT_ALLOCATION        ? STAT_ACTIVE
+           : name == STAT_ALLOCATED_BYTES ? STAT_ACTIVE_BYTES
+                                          : name;
+}
 
 static inline uint64_t gauge_total(const struct statistics *statistics, enum gauge_name name)
 {
-    return statistics->gauges[name].current[SMALL] + statistics->gauges[name].current[LARGE];
+    name = gauge_standing_for(statistics, name);
+    return statistics->gauges[SMALL][name].current + statistics->gauges[LARGE][name].current;
 }
 
-static inline void gauge_raise(struct statistics *statistics, enum gauge_name name,
-                               enum size_class size_class, uint64_t amount)
-{
-    struct gauge *gauge = &statistics->gauges[name];
+/* The gauges as one size class meets them. */
+struct meter {
+    struct gauge *own;
+    const struct gauge *other;
+    uint64_t *joint_peaks;
+};
 
-    gauge->current[size_class] += amount;
-    gauge->risen[size_class] += amount;
+static inline struct meter meter_of(struct statistics *statistics, enum size_class size_class)
+{
+    return (struct meter){statistics->gauges[size_class], statistics->gauges[size_class ^ 1],
+                          statistics->joint_peaks};
+}
+
+static inline void gauge_raise(struct meter meter, enum gauge_name name, uint64_t amount)
+{
+    uint64_t current = meter.own[name].current += amount;
+    uint64_t total = current + meter.other[name].current;
+
     /* Branches, since a warm run sets hardly any new peaks. */
-    if (__builtin_expect(gauge->current[size_class] > gauge->peak[size_class], false))
-        gauge->peak[size_class] = gauge->current[size_class];
-    if (__builtin_expect(gauge_total(statistics, name) > gauge->joint_peak, false))
-        gauge->joint_peak = gauge_total(statistics, name);
+    if (__builtin_expect(current > meter.own[name].peak, false))
+        meter.own[name].peak = current;
+    if (__builtin_expect(total > meter.joint_peaks[name], false))
+        meter.joint_peaks[name] = total;
 }
 
-static inline void gauge_lower(struct statistics *statistics, enum gauge_name name,
-                               enum size_class size_class, uint64_t amount)
+static inline void gauge_lower(struct meter meter, enum gauge_name name, uint64_t amount)
 {
-    statistics->gauges[name].current[size_class] -= amount;
+    meter.own[name].current -= amount;
+    meter.own[name].fallen += amount;
 }
 
-/* Only the net change counts as a rise. */
-static inline void gauge_move(struct statistics *statistics, enum gauge_name name,
-                              enum size_class size_class, uint64_t from, uint64_t to)
-{
-    uint64_t fall = from - size_min(from, to);
-
-    gauge_lower(statistics, name, size_class, fall);
-    gauge_raise(statistics, name, size_class, to + fall - from);
-}
+void statistics_start_counting_live(struct statistics *statistics);
 
 void statistics_visit(const struct statistics *statistics, allocsim_statistic_visitor *visit,
                       void *context);
