@@ -11,7 +11,11 @@ struct block {
     struct block *previous, *next;
     struct segment *segment;
     union {
-        struct block *child[2]; /* free: its place in the index */
+        struct block *child[2]; /* free, in a treap */
+        struct { /* free, in a list */
+            struct block *in_bin_next;
+            struct block **link; /* that points to it */
+        };
         struct {                /* live or deferred */
             uint64_t requested;
             struct pending *pending;

@@ -13,7 +13,7 @@ static uint64_t priority_of(const struct block *block)
     return (uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-void bin_insert(struct block **bin, struct block *block)
+static void treap_insert(struct block **bin, struct block *block)
 {
     uint64_t priority = priority_of(block);
 
@@ -37,8 +37,27 @@ void bin_insert(struct block **bin, struct block *block)
     *bin = block;
 }
 
-void bin_remove(struct block **bin, const struct block *block)
+void index_treap_insert(struct free_index *index, struct block *block)
 {
+    struct block **bin = &index->bins[block->bin];
+
+    if (index->lengths[block->bin] != INDEX_IS_TREAP) {
+        struct block *listed = *bin;
+
+        for (*bin = NULL; listed;) {
+            struct block *next = listed->in_bin_next;
+
+            treap_insert(bin, listed);
+            listed = next;
+        }
+        index->lengths[block->bin] = INDEX_IS_TREAP;
+    }
+    treap_insert(bin, block);
+}
+
+void index_treap_remove(struct free_index *index, const struct block *block)
+{
+    struct block **bin = &index->bins[block->bin];
     struct block *before = block->child[0], *after = block->child[1];
 
     while (*bin != block)
@@ -55,33 +74,56 @@ void bin_remove(struct block **bin, const struct block *block)
         }
     }
     *bin = before ? before : after;
+    if (!index->bins[block->bin])
+        index_note_length(index, block->bin, 0);
+}
+
+struct block *index_search(const struct free_index *index, size_t bin, uint64_t size)
+{
+    for (; bin < INDEX_BINS && (bin = index_bin_in_use(index, bin)) < INDEX_BINS; bin++) {
+        struct block *best = NULL;
+
+        if (index->lengths[bin] != INDEX_IS_TREAP)
+            best = index_scan(index->bins[bin], size);
+        else
+            for (struct block *block = index->bins[bin]; block; block = block->child[block->size < size])
+                best = block->size >= size ? block : best;
+        if (best && best->size >= size)
+            return best;
+    }
+    return NULL;
+}
+
+/* The block of the bin that is nearest to `block` on the one side of it. */
+static struct block *nearest_in_bin(const struct free_index *index, size_t bin,
+                                    const struct block *block, bool after)
+{
+    bool is_treap = index->lengths[bin] == INDEX_IS_TREAP;
+    struct block *best = NULL;
+
+    for (struct block *other = index->bins[bin]; other;) {
+        bool on_side = after ? comes_before(block, other) : comes_before(other, block);
+
+        if (on_side && (!best || comes_before(other, best) == after))
+            best = other;
+        other = is_treap ? other->child[on_side != after] : other->in_bin_next;
+    }
+    return best;
 }
 
 struct block *index_after(const struct free_index *index, const struct block *block)
 {
     size_t bin = index_bin_of(block->size);
-    struct block *best = NULL;
+    struct block *best = nearest_in_bin(index, bin, block, true);
 
-    for (struct block *other = index->bins[bin]; other;) {
-        bool later = comes_before(block, other);
-
-        best = later ? other : best;
-        other = other->child[!later];
-    }
-    return best ? best : index_first_past_bin(index, bin);
+    return best ? best : index_search(index, bin + 1, 0);
 }
 
 struct block *index_before(const struct free_index *index, const struct block *block)
 {
     struct block *best = NULL;
 
-    for (size_t bin = index_bin_of(block->size) + 1; !best && bin-- > 0;) {
-        for (struct block *other = index->bins[bin]; other;) {
-            bool earlier = comes_before(other, block);
-
-            best = earlier ? other : best;
-            other = other->child[earlier];
-        }
-    }
+    for (size_t bin = index_bin_of(block->size) + 1; !best && bin-- > 0;)
+        best = nearest_in_bin(index, bin, block, false);
     return best;
 }
