@@ -12,13 +12,16 @@ struct block {
     struct segment *segment;
     union {
         struct block *child[2]; /* free, in a treap */
-        struct { /* free, in a list */
+        struct {                /* free, in a list */
             struct block *in_bin_next;
             struct block **link; /* that points to it */
         };
-        struct {                /* live or deferred */
+        struct { /* live or deferred */
             uint64_t requested;
-            struct pending *pending;
+            union {
+                struct lane *lane; /* live: saves a free the visit to the segment */
+                struct pending *pending;
+            };
         };
         struct hole *hole;
     };

@@ -12,6 +12,7 @@
 #include "allocators/caching/state.h"
 #include "allocators/registry.h"
 
+/* With `plain`, which is a constant, these leave out what `is_plain` rules out. */
 #define HOT static inline __attribute__((always_inline))
 
 static allocsim_status check_device(const struct caching_settings *settings,
@@ -78,9 +79,23 @@ static void count_dropped(const struct caching *caching, const struct block *blo
         gauge_lower(meter, STAT_OVERSIZE_ALLOCATIONS, 1);
 }
 
+/* As in PyTorch, only the net change of the split gauges counts. */
+HOT void count_merge(struct meter meter, const struct block *merged, uint64_t freed,
+                     uint64_t neighbours)
+{
+    if (block_has_neighbours(merged)) {
+        gauge_raise(meter, STAT_INACTIVE_SPLIT_BYTES, freed);
+        gauge_raise(meter, STAT_INACTIVE_SPLIT, neighbours == 0);
+        gauge_lower(meter, STAT_INACTIVE_SPLIT, neighbours / 2);
+    } else {
+        gauge_lower(meter, STAT_INACTIVE_SPLIT_BYTES, merged->size - freed);
+        gauge_lower(meter, STAT_INACTIVE_SPLIT, neighbours);
+    }
+}
+
 HOT void make_free(struct caching *caching, struct block *block, bool plain)
 {
-    struct lane *lane = block->segment->lane;
+    struct lane *lane = plain ? block->lane : block->segment->lane;
     struct meter meter = {lane->meter.own, lane->meter.other, caching->statistics.joint_peaks};
     uint64_t size = block->size;
     uint64_t neighbours = (uint64_t)block_is(block->previous, ALLOCSIM_PIECE_FREE) +
@@ -91,16 +106,8 @@ HOT void make_free(struct caching *caching, struct block *block, bool plain)
     gauge_lower(meter, STAT_REQUESTED_BYTES, block->requested);
     block = block_merge(caching, lane, block);
 
-    /* As in PyTorch, only the net change of the split gauges counts. */
-    if (!plain && block->segment->expandable) {
-    } else if ((uintptr_t)block->previous | (uintptr_t)block->next) {
-        gauge_raise(meter, STAT_INACTIVE_SPLIT_BYTES, size);
-        gauge_raise(meter, STAT_INACTIVE_SPLIT, neighbours == 0);
-        gauge_lower(meter, STAT_INACTIVE_SPLIT, neighbours / 2);
-    } else {
-        gauge_lower(meter, STAT_INACTIVE_SPLIT_BYTES, block->size - size);
-        gauge_lower(meter, STAT_INACTIVE_SPLIT, neighbours);
-    }
+    if (plain || !block->segment->expandable)
+        count_merge(meter, block, size, neighbours);
     block_enter_pool(lane, block);
 }
 
@@ -193,23 +200,30 @@ HOT bool should_split(const struct caching_settings *settings, enum size_class s
     return rest > CACHING_LARGEST_SMALL && (plain || size < settings->max_split_size);
 }
 
-HOT void hand_out(struct caching *caching, enum size_class size_class, struct block *block,
-                  uint64_t split, uint64_t requested, struct allocsim_block *answer, bool plain)
+HOT void count_split(struct meter meter, const struct block *block, uint64_t taken)
+{
+    if (block_has_neighbours(block)) {
+        gauge_lower(meter, STAT_INACTIVE_SPLIT, taken == block->size);
+        gauge_lower(meter, STAT_INACTIVE_SPLIT_BYTES, taken);
+    } else if (taken < block->size) {
+        gauge_raise(meter, STAT_INACTIVE_SPLIT, 1);
+        gauge_raise(meter, STAT_INACTIVE_SPLIT_BYTES, block->size - taken);
+    }
+}
+
+HOT void hand_out(struct caching *caching, struct lane *lane, enum size_class size_class,
+                  struct block *block, uint64_t split, uint64_t requested,
+                  struct allocsim_block *answer, bool plain)
 {
     struct meter meter = meter_of(&caching->statistics, size_class);
     const struct segment *segment = block->segment;
     uint64_t size = split ? split : block->size;
 
-    if (!plain && segment->expandable) {
-    } else if ((uintptr_t)block->previous | (uintptr_t)block->next) {
-        gauge_lower(meter, STAT_INACTIVE_SPLIT, !split);
-        gauge_lower(meter, STAT_INACTIVE_SPLIT_BYTES, size);
-    } else if (split) {
-        gauge_raise(meter, STAT_INACTIVE_SPLIT, 1);
-        gauge_raise(meter, STAT_INACTIVE_SPLIT_BYTES, block->size - split);
-    }
+    if (plain || !segment->expandable)
+        count_split(meter, block, size);
     block->state = ALLOCSIM_PIECE_LIVE;
     block->requested = requested;
+    block->lane = lane;
     *answer = (struct allocsim_block){.segment = segment->id,
                                       .offset = block_offset(block),
                                       .size = size,
@@ -224,13 +238,15 @@ HOT void hand_out(struct caching *caching, enum size_class size_class, struct bl
     if (!plain && size >= caching->settings.max_split_size)
         gauge_raise(meter, STAT_OVERSIZE_ALLOCATIONS, 1);
     if (split)
-        block_enter_pool(segment->lane, block_split(caching, block, split));
+        block_enter_pool(lane, block_split(caching, block, split));
 }
 
 void caching_hand_out(struct caching *caching, struct block *block, uint64_t split,
                       uint64_t requested, struct allocsim_block *answer)
 {
-    hand_out(caching, block->segment->lane->size_class, block, split, requested, answer, false);
+    struct lane *lane = block->segment->lane;
+
+    hand_out(caching, lane, lane->size_class, block, split, requested, answer, false);
 }
 
 /* Gives the size of the request's block, and the lane that serves it. */
@@ -296,7 +312,7 @@ HOT allocsim_status serve_plain_hit(struct caching *caching, const struct allocs
     index_remove(&lane->free, block);
 
     bool splits = should_split(&caching->settings, size_class, size, block->size - size, true);
-    hand_out(caching, size_class, block, splits ? size : 0, request->size, answer, true);
+    hand_out(caching, lane, size_class, block, splits ? size : 0, request->size, answer, true);
     return ALLOCSIM_OK;
 }
 
@@ -370,7 +386,7 @@ static allocsim_status caching_free(void *self, const struct allocsim_block *ans
 {
     struct block *block = (struct block *)answer->token;
 
-    if (!((struct caching *)self)->is_plain || stream != block->segment->lane->stream)
+    if (!((struct caching *)self)->is_plain || stream != block->lane->stream)
         return free_in_general(self, answer, stream);
     make_free(self, block, true);
     return ALLOCSIM_OK;

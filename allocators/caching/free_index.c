@@ -86,7 +86,8 @@ struct block *index_search(const struct free_index *index, size_t bin, uint64_t 
         if (index->lengths[bin] != INDEX_IS_TREAP)
             best = index_scan(index->bins[bin], size);
         else
-            for (struct block *block = index->bins[bin]; block; block = block->child[block->size < size])
+            for (struct block *block = index->bins[bin]; block;
+                 block = block->child[block->size < size])
                 best = block->size >= size ? block : best;
         if (best && best->size >= size)
             return best;

@@ -91,10 +91,15 @@ static inline bool block_is(const struct block *block, enum allocsim_piece_state
     return block && block->state == state;
 }
 
+static inline bool block_has_neighbours(const struct block *block)
+{
+    return (uintptr_t)block->previous | (uintptr_t)block->next;
+}
+
 /* Only these go back to the device. */
 static inline bool block_is_whole(const struct block *block)
 {
-    return !block->previous && !block->next && !block->segment->expandable;
+    return !block_has_neighbours(block) && !block->segment->expandable;
 }
 
 static inline uint32_t block_age(const struct block *block)

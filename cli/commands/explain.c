@@ -94,6 +94,10 @@ static void tell_premises(const struct inquiry *inquiry)
         print_remark(inquiry->json,
                      "Approximate: the history starts mid-run, so this policy places "
                      "the blocks that were live then afresh.");
+    if (follows(inquiry) && (inquiry->style.statistics || inquiry->style.blocks))
+        print_remark(inquiry->json, "Following a recording counts no retries, ooms or flushes, and "
+                                    "shows deferred blocks as live. With -p recorded:limit=SIZE, "
+                                    "or limit=0 for none, the policy decides all that itself.");
     if (follows(inquiry) && inquiry->follower.unfollowed)
         print_remark(inquiry->json,
                      "%" PRIu64 " recorded segments or blocks did not fit the rest, "

@@ -118,13 +118,14 @@ static bool caused_by_request(const struct walk *walk, size_t at, size_t end)
 
     const struct request *request = &trace->requests.items[events[end].index];
     uint32_t site = trace->driver_calls.items[events[at].index].site;
-    if (site != SITE_NONE || request->site != SITE_NONE)
+    /* Two empty stacks are equal too: the backward pass has no Python frames, a program has. */
+    if (sites_count(&trace->sites) > 1)
         return site == request->site;
-    if (walk->collects_garbage && looks_like_collection(trace, at, end))
-        return true;
-    /* A request in a private pool never flushes. */
-    return trace_traits(trace, request->traits)->pool == 0 &&
-           (failed || limit_explains(walk, request));
+    /* A request in a private pool never flushes, and a graph capture starts with empty_cache(). */
+    if (trace_traits(trace, request->traits)->pool != 0)
+        return false;
+    return (walk->collects_garbage && looks_like_collection(trace, at, end)) || failed ||
+           limit_explains(walk, request);
 }
 
 static uint32_t site_of_call(const struct trace *trace, const struct event *event)
