@@ -151,7 +151,15 @@ allocsim_status json_parser_feed(struct json_parser *parser, struct text *rest,
     size_t taken = outcome == yajl_status_ok
                        ? rest->length
                        : size_min(yajl_get_bytes_consumed(parser->handle), rest->length);
+    struct text before = {rest->start + taken - size_min(taken, 30), size_min(taken, 30)};
     *rest = (struct text){rest->start + taken, rest->length - taken};
+    if (outcome == yajl_status_error) {
+        allocsim_status status = explain(parser, outcome, error);
+
+        error_append(error, " (near '%.*s')", (int)(before.length + size_min(rest->length, 10)),
+                     before.start);
+        return status;
+    }
     TRY(explain(parser, outcome, error));
     if (parser->pending > JSON_MAX_TOKEN)
         return FAIL(error, ALLOCSIM_INVALID,

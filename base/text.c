@@ -171,28 +171,46 @@ bool text_to_hexadecimal(struct text digits, uint64_t *value)
     return digits.length > 0;
 }
 
+/* Takes "e-3" or "E+15", if that comes next. */
+static bool take_exponent(struct text *rest, long *exponent)
+{
+    *exponent = 0;
+    if (!text_take_prefix(rest, "e"))
+        return true;
+
+    bool negative = !text_take_prefix(rest, "+") && text_take_prefix(rest, "-");
+    struct text digits = text_take_digits(rest);
+    if (digits.length == 0 || digits.length > 3)
+        return false;
+    for (size_t i = 0; i < digits.length; i++)
+        *exponent = *exponent * 10 + digit_value(digits.start[i]);
+    *exponent = negative ? -*exponent : *exponent;
+    return true;
+}
+
 bool text_to_fixed(struct text text, unsigned decimals, uint64_t *value)
 {
     struct text whole = text_take_digits(&text), fraction = {0};
+    long exponent;
 
     if (text_take_prefix(&text, "."))
         fraction = text_take_digits(&text);
-    if (whole.length == 0 || text.length)
+    if (whole.length == 0 || !take_exponent(&text, &exponent) || text.length)
         return false;
-    *value = 0;
-    for (size_t i = 0; i < whole.length + decimals; i++) {
-        size_t after = i - whole.length;
-        unsigned digit = i < whole.length          ? digit_value(whole.start[i])
-                         : after < fraction.length ? digit_value(fraction.start[after])
-                                                   : 0;
 
-        if (__builtin_mul_overflow(*value, 10, value) ||
-            __builtin_add_overflow(*value, digit, value))
+    long written = (long)(whole.length + fraction.length);
+    long kept = (long)(whole.length + decimals) + exponent;
+    *value = 0;
+    for (long i = 0; i < written || i < kept; i++) {
+        unsigned digit = i < (long)whole.length ? digit_value(whole.start[i])
+                         : i < written ? digit_value(fraction.start[(size_t)i - whole.length])
+                                       : 0;
+
+        if (i >= kept ? decimals == 0 && digit
+                      : __builtin_mul_overflow(*value, 10, value) ||
+                            __builtin_add_overflow(*value, digit, value))
             return false;
     }
-    while (decimals == 0 && fraction.length)
-        if (!text_take_prefix(&fraction, "0"))
-            return false;
     return true;
 }
 

@@ -37,8 +37,7 @@ struct text text_take_item(struct text *rest);
 allocsim_status text_to_integer(struct text text, uint64_t *value, struct allocsim_error *error);
 /* Digits alone, with no "0x". */
 bool text_to_hexadecimal(struct text digits, uint64_t *value);
-/* "12.5" times 10^`decimals`, exactly. Further decimals are dropped, but a whole number has none.
- */
+/* "12.5" or "1.25e1" times 10^`decimals`, cut to an integer. With 0 decimals it must be one. */
 bool text_to_fixed(struct text text, unsigned decimals, uint64_t *value);
 /* Finite, with a point whatever the locale. */
 allocsim_status text_to_real(struct text text, double *value, struct allocsim_error *error);

@@ -87,6 +87,12 @@ TEST(profiler_prefers_any_gpu_to_a_busier_cpu)
     assert_contains(spell_input(text_of(json), NULL), "alloc 0 3 address=0x1;# took device 2");
 }
 
+TEST(profiler_numbers_may_be_spelled_any_way_that_json_allows)
+{
+    assert_reads_as("[" MEMORY(1.7000000000000000039E+15, "\"Bytes\":1.05e6,\"Addr\":\"16.0\"") "]",
+                    "alloc 0 1050000 address=0x10 time=1700000000000000003;");
+}
+
 TEST(profiler_without_addresses_pairs_by_size_and_says_so)
 {
     assert_reads_as(
@@ -104,7 +110,8 @@ TEST(profiler_names_what_it_cannot_read)
     assert_refused("{\"traceEvents\":[}", "byte 17: the JSON is cut short or malformed");
     assert_refused("[" BYTES(1, 8) "][]", "malformed");
     assert_refused("[" BYTES(1, 8.5) "]", "\"Bytes\" is '8.5', not a whole number");
-    assert_refused("[" BYTES(1, 1.05E+06) "]", "scientific");
+    assert_refused("[" BYTES(1, 85e-1) "]", "not a whole number");
+    assert_refused("[{\"loss\":NaN}]", "(near '[{\"loss\":NaN}]')");
     assert_refused("[" BYTES(1, 9223372036854775807) "]", "limit");
     assert_refused("[" BYTES(1, 99999999999999999999) "]", "64 bits");
     assert_refused("[" BYTES(-1, 8) "]", "not negative");
@@ -146,6 +153,7 @@ int main(void)
         cmocka_unit_test(rmm_names_what_it_cannot_read),
         cmocka_unit_test(profiler_events_are_sorted_stably_to_the_nanosecond),
         cmocka_unit_test(profiler_prefers_any_gpu_to_a_busier_cpu),
+        cmocka_unit_test(profiler_numbers_may_be_spelled_any_way_that_json_allows),
         cmocka_unit_test(profiler_without_addresses_pairs_by_size_and_says_so),
         cmocka_unit_test(profiler_names_what_it_cannot_read),
         cmocka_unit_test(profiler_is_refused_wherever_it_is_cut),

@@ -107,8 +107,8 @@ test_bombs_meet_a_named_limit() {
     head -c 8M /dev/zero | zstd -q >zeros
     yes "# $(seq -s ' ' 300)" | head -n 8000 | zstd -q >comments
     for _ in 1 2 3 4 5 6 7 8 9 10 11 12; do
-        cat zeros zeros >more && mv more zeros
-        cat comments comments >more && mv more comments
+        cat zeros zeros >doubled && mv doubled zeros
+        cat comments comments >doubled && mv doubled comments
     done
     refuses 'line 1: longer than the limit of 16.00 MiB' capped allocsim info zeros
     refuses 'limit of 500 times its size' capped allocsim info comments

@@ -79,8 +79,6 @@ static allocsim_status read_number(const struct scan *scan, enum key key, struct
     *number = (struct number){.negative = text_take_prefix(&digits, "-")};
     if (whole.length == 0 || text_to_fixed(digits, key == KEY_TS ? 3 : 0, &number->magnitude))
         return ALLOCSIM_OK;
-    if (text_is_scientific(digits))
-        return text_refuse_scientific(whole, scan->error);
     return FAIL(scan->error, ALLOCSIM_INVALID, "\"%s\" is '%.*s', not a %s that fits in 64 bits",
                 keys[key].name, TEXT_SHOWN(whole), key == KEY_TS ? "time" : "whole number");
 }
