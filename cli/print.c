@@ -12,6 +12,7 @@
 #include "base/size.h"
 #include "base/value_text.h"
 #include "cli/message.h"
+#include "traces/text_format.h"
 
 static char *printable_copy(const char *text)
 {
@@ -210,6 +211,17 @@ void print_remark(bool json, const char *format, ...)
         column = (column && !wraps ? column + 1 : 0) + word.length;
     }
     putchar('\n');
+}
+
+static void show_progress(uint64_t done, uint64_t total)
+{
+    message_progress("wrote %" PRIu64 " of %" PRIu64 " events", done, total);
+}
+
+allocsim_status print_trace(const struct trace *trace, const char *path,
+                            struct allocsim_error *error)
+{
+    return trace_save(trace, path, output_is_standard(path) ? NULL : show_progress, error);
 }
 
 allocsim_status print_written(const char *path, uint64_t events, bool json)

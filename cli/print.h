@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/value.h"
+#include "traces/trace.h"
 
 /* One object, on a line of its own. */
 allocsim_status print_json(const struct named_value *values, size_t count);
@@ -17,6 +18,10 @@ allocsim_status print_list(const struct named_value *values, size_t count);
 
 /* A paragraph for people, wrapped. Beside JSON it is one line on standard error instead. */
 PRINTF_LIKE(2) void print_remark(bool json, const char *format, ...);
+
+/* Saves it as text, and shows the progress of that. */
+allocsim_status print_trace(const struct trace *trace, const char *path,
+                            struct allocsim_error *error);
 
 /* Says that a trace was written, unless it went to standard output itself. */
 allocsim_status print_written(const char *path, uint64_t events, bool json);

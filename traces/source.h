@@ -13,11 +13,13 @@
 #define SOURCE_UNPACKED_GRACE (128 * MIB)
 #define SOURCE_MAX_RATIO 500
 
+typedef void progress_report(uint64_t done, uint64_t total);
+
 /* A zeroed one keeps the default limit and reports nothing. */
 struct source_watch {
     uint64_t max_unpacked;
     /* In bytes of the file as it is stored. `total` is 0 for a pipe. */
-    void (*progress)(uint64_t done, uint64_t total);
+    progress_report *progress;
 };
 
 struct source {

@@ -6,10 +6,15 @@
 #include "traces/text_format.h"
 #include "traces/text_sites.h"
 
+enum {
+    EVENTS_PER_REPORT = 1 << 14
+};
+
 struct writer {
     const struct trace *trace;
     FILE *file;
     struct site_printer sites;
+    progress_report *progress;
 };
 
 /* Leaves out a field at its default of 0. */
@@ -125,6 +130,8 @@ static allocsim_status put_events(struct writer *writer)
     for (size_t i = 0; i < trace->events.count && !ferror(writer->file); i++) {
         const struct event *event = &trace->events.items[i];
 
+        if (writer->progress && i % EVENTS_PER_REPORT == 0)
+            writer->progress(i, trace->events.count);
         if (event->flags & EVENT_AT_START ||
             (event->flags & EVENT_OOM && event->kind == EVENT_FREE))
             continue;
@@ -152,9 +159,10 @@ static void put_final_segments(const struct trace *trace, FILE *file)
     }
 }
 
-allocsim_status trace_write_text(const struct trace *trace, FILE *file)
+static allocsim_status put_trace(const struct trace *trace, FILE *file, progress_report *progress)
 {
-    struct writer writer = {.trace = trace, .file = file, .sites.sites = &trace->sites};
+    struct writer writer = {
+        .trace = trace, .file = file, .sites.sites = &trace->sites, .progress = progress};
     allocsim_status status = put_start(&writer);
 
     if (status == ALLOCSIM_OK)
@@ -165,11 +173,16 @@ allocsim_status trace_write_text(const struct trace *trace, FILE *file)
     return status;
 }
 
-allocsim_status trace_save(const struct trace *trace, const char *path,
+allocsim_status trace_write_text(const struct trace *trace, FILE *file)
+{
+    return put_trace(trace, file, NULL);
+}
+
+allocsim_status trace_save(const struct trace *trace, const char *path, progress_report *progress,
                            struct allocsim_error *error)
 {
     struct sink sink;
 
     TRY(sink_open(&sink, path, error));
-    return sink_close(&sink, trace_write_text(trace, sink.file), error);
+    return sink_close(&sink, put_trace(trace, sink.file, progress), error);
 }

@@ -6,7 +6,6 @@
 #include "cli/print.h"
 #include "sim/recording/releases.h"
 #include "traces/sink.h"
-#include "traces/text_format.h"
 
 struct conversion {
     const char *in, *out;
@@ -56,7 +55,7 @@ static allocsim_status convert_to_text(const struct conversion *job, struct allo
 
     allocsim_status status = job->strip_sites ? recording_strip_sites(&trace) : ALLOCSIM_OK;
     if (status == ALLOCSIM_OK)
-        status = trace_save(&trace, job->out, error);
+        status = print_trace(&trace, job->out, error);
     if (status == ALLOCSIM_OK)
         status = print_written(job->out, trace.summary.events, job->json);
     trace_free(&trace);

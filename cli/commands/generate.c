@@ -2,7 +2,6 @@
 #include "cli/flags.h"
 #include "cli/message.h"
 #include "cli/print.h"
-#include "traces/text_format.h"
 
 static enum exit_status run(const struct command *command, int argc, char **argv)
 {
@@ -26,7 +25,7 @@ static enum exit_status run(const struct command *command, int argc, char **argv
     const char *pattern = flags_parse(&flags, command, argc, argv, 1, 1).items[0];
     allocsim_status status = trace_generate(pattern, &options, &trace, &error);
     if (status == ALLOCSIM_OK)
-        status = trace_save(&trace, out, &error);
+        status = print_trace(&trace, out, &error);
     if (status == ALLOCSIM_OK)
         status = print_written(out, trace.summary.events, json);
     trace_free(&trace);

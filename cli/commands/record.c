@@ -13,7 +13,6 @@
 #include "cli/message.h"
 #include "cli/print.h"
 #include "traces/spool_reader.h"
-#include "traces/text_format.h"
 
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
 
@@ -174,7 +173,7 @@ static allocsim_status save(const struct session *session, const struct process 
         {"graph_allocs", value_count(process->recording.graph)},
     };
 
-    TRY(trace_save(&recorded->trace, path, error));
+    TRY(print_trace(&recorded->trace, path, error));
     if (session->json)
         return print_json(values, COUNT_OF(values));
     message("wrote %s: process %lu, GPU %u, %" PRIu64 " allocations, peak %s", path, process->id,

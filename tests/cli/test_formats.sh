@@ -200,6 +200,20 @@ test_names_reach_the_terminal_inert_and_intact() {
     refuses "größe ?[2J?.trace: line 1: '?]0;title?'" allocsim info "$name"
 }
 
+test_long_reading_shows_progress_on_a_terminal_only() {
+    cat >slowly <<'END'
+for _ in $(seq 600); do
+    grep -qs 'read .* B' screen && break
+    echo step
+    sleep 0.05
+done | allocsim info -
+END
+    exits 0 script -qfec 'sh slowly' screen
+    grep -q $'\rread .* B' screen
+    exits 0 allocsim info "$FORMATS/lab.rep"
+    [ ! -s err ]
+}
+
 test_generate_lists_its_patterns() {
     refuses 'random, training, kv-cache, comb' allocsim generate zigzag
 }
@@ -224,7 +238,8 @@ test_bundled_snapshots_lose_nothing_as_text() {
     local name command
     for name in cuda_graphs gpt2_midrun; do
         exits 0 allocsim convert "$SAMPLES/$name.pickle.xz" a.trace
-        for command in info verify; do
+        # shellcheck disable=SC2086
+        for command in info verify explain 'fit -p recorded'; do
             exits 0 allocsim $command --json - <"$SAMPLES/$name.pickle.xz"
             jq 'del(.format)' out >expected
             exits 0 allocsim $command --json - <a.trace
