@@ -3,7 +3,7 @@
  *
  * A "snapshot" is laid out as Python's pickle writes PyTorch's, with stacks of 20 frames, and a
  * "bare-snapshot" has none. A "profile" is the worst case for its reader: memory events alone,
- * with no spaces, out of time order.
+ * with no spaces or totals, out of time order.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -48,7 +48,7 @@ struct block {
 };
 
 struct writer {
-    uint64_t written, entries, total;
+    uint64_t written, entries;
     bool with_stacks;
 };
 
@@ -153,13 +153,11 @@ static void put_profile_event(struct writer *writer, struct block block, bool fr
 {
     uint64_t time_us = FIRST_TIME_US + writer->entries + block.address / GIB % LIVE * 10000;
 
-    writer->total += frees ? -block.size : block.size;
     writer->written += (uint64_t)printf(
         "%s{\"ph\":\"i\",\"s\":\"t\",\"name\":\"[memory]\",\"pid\":1,\"tid\":1,\"ts\":%" PRIu64
         ",\"args\":{\"Device Type\":1,\"Device Id\":0,\"Addr\":%" PRIu64 ",\"Bytes\":%s%" PRIu64
-        ",\"Total Allocated\":%" PRIu64 "}}",
-        writer->entries++ ? "," : "", time_us, block.address, frees ? "-" : "", block.size,
-        writer->total);
+        "}}",
+        writer->entries++ ? "," : "", time_us, block.address, frees ? "-" : "", block.size);
 }
 
 int main(int argc, char **argv)
