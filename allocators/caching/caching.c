@@ -4,9 +4,6 @@
  * A request takes the smallest free block of its pool and stream that holds it, and splits off the
  * rest. A miss goes to the device (obtain.c); freed blocks merge and stay cached. docs/caching.md
  * has the rules. This file is the path that hits, at constant cost in the usual case.
- *
- * PyTorch has no call for freeing on another stream. We treat that as its record_stream: the block
- * waits behind a fence.
  */
 #include "allocators/caching/following.h"
 #include "allocators/caching/state.h"
@@ -66,19 +63,6 @@ static void caching_destroy(void *self)
     caching->device->ops->host_free(caching->device, caching);
 }
 
-/* The program lets go of a live block. */
-static void count_dropped(const struct caching *caching, const struct block *block)
-{
-    struct meter meter = block->segment->lane->meter;
-
-    if (caching->statistics.counts_live) {
-        gauge_lower(meter, STAT_ALLOCATION, 1);
-        gauge_lower(meter, STAT_ALLOCATED_BYTES, block->size);
-    }
-    if (block->size >= caching->settings.max_split_size)
-        gauge_lower(meter, STAT_OVERSIZE_ALLOCATIONS, 1);
-}
-
 /* As in PyTorch, only the net change of the split gauges counts. */
 HOT void count_merge(struct meter meter, const struct block *merged, uint64_t freed,
                      uint64_t neighbours)
@@ -111,45 +95,9 @@ HOT void make_free(struct caching *caching, struct block *block, bool plain)
     block_enter_pool(lane, block);
 }
 
-static void enqueue(struct pending *ring, struct pending *pending)
+void caching_make_free(struct caching *caching, struct block *block)
 {
-    pending->previous = ring->previous;
-    pending->next = ring;
-    pending->previous->next = ring->previous = pending;
-}
-
-static void dequeue(const struct pending *pending)
-{
-    pending->previous->next = pending->next;
-    pending->next->previous = pending->previous;
-}
-
-static void complete(struct caching *caching, struct pending *pending)
-{
-    dequeue(pending);
-    make_free(caching, pending->block, false);
-    pool_give(&caching->records, pending);
-}
-
-void caching_complete_all(struct caching *caching)
-{
-    while (caching->deferred.next != &caching->deferred)
-        complete(caching, caching->deferred.next);
-    while (caching->fenced.next != &caching->fenced)
-        complete(caching, caching->fenced.next);
-}
-
-static void complete_finished(struct caching *caching)
-{
-    struct allocsim_device *device = caching->device;
-
-    while (caching->deferred.next != &caching->deferred &&
-           caching->deferred.next->releases != caching->releases)
-        complete(caching, caching->deferred.next);
-    while (caching->fenced.next != &caching->fenced &&
-           device->ops->fence_query(device, caching->fenced.next->fence))
-        complete(caching, caching->fenced.next);
-    caching->may_complete = caching->fenced.next != &caching->fenced;
+    make_free(caching, block, false);
 }
 
 static uint64_t reach_of(const struct block *block)
@@ -249,6 +197,20 @@ void caching_hand_out(struct caching *caching, struct block *block, uint64_t spl
     hand_out(caching, lane, lane->size_class, block, split, requested, answer, false);
 }
 
+allocsim_status caching_take(struct caching *caching, struct block *block, uint64_t size,
+                             uint64_t requested, struct allocsim_block *answer)
+{
+    struct lane *lane = block->segment->lane;
+
+    TRY(pool_reserve(&caching->blocks, 1));
+    index_remove(&lane->free, block);
+
+    bool splits =
+        should_split(&caching->settings, lane->size_class, size, block->size - size, false);
+    caching_hand_out(caching, block, splits ? size : 0, requested, answer);
+    return ALLOCSIM_OK;
+}
+
 /* Gives the size of the request's block, and the lane that serves it. */
 HOT allocsim_status classify(struct caching *caching, const struct allocsim_request *request,
                              uint64_t *size, struct lane **lane)
@@ -273,7 +235,7 @@ __attribute__((noinline)) static allocsim_status serve(struct caching *caching,
 
     /* A request in a private pool is taken to be part of a graph capture, which may not ask. */
     if (caching->may_complete && request->pool == 0)
-        complete_finished(caching);
+        caching_complete_finished(caching);
     TRY(classify(caching, request, &size, &lane));
     ++*lane->clock;
 
@@ -284,13 +246,7 @@ __attribute__((noinline)) static allocsim_status serve(struct caching *caching,
         TRY(caching_obtain(caching, lane, size, &obtained));
         block = obtained;
     }
-    TRY(pool_reserve(&caching->blocks, 1));
-    index_remove(&lane->free, block);
-
-    bool splits =
-        should_split(&caching->settings, lane->size_class, size, block->size - size, false);
-    caching_hand_out(caching, block, splits ? size : 0, request->size, answer);
-    return ALLOCSIM_OK;
+    return caching_take(caching, block, size, request->size, answer);
 }
 
 /* The usual case of `serve`, with all that is rare left to it. */
@@ -341,53 +297,13 @@ allocsim_status caching_would_miss(void *self, const struct allocsim_request *re
     return ALLOCSIM_OK;
 }
 
-static allocsim_status caching_defer(void *self, const struct allocsim_block *answer)
-{
-    struct caching *caching = self;
-    struct block *block = (struct block *)answer->token;
-
-    TRY(pool_reserve(&caching->records, 1));
-    if (!caching->statistics.counts_live)
-        statistics_start_counting_live(&caching->statistics);
-    caching->is_plain = false;
-    count_dropped(caching, block);
-    block->state = ALLOCSIM_PIECE_DEFERRED;
-    block->pending = pool_take(&caching->records);
-    *block->pending = (struct pending){.block = block, .releases = caching->releases};
-    enqueue(&caching->deferred, block->pending);
-    return ALLOCSIM_OK;
-}
-
-__attribute__((noinline)) static allocsim_status
-free_in_general(struct caching *caching, const struct allocsim_block *answer, uint64_t stream)
-{
-    struct block *block = (struct block *)answer->token;
-
-    if (block->state == ALLOCSIM_PIECE_LIVE && stream == block->segment->lane->stream) {
-        count_dropped(caching, block);
-        make_free(caching, block, false);
-        return ALLOCSIM_OK;
-    }
-    if (block->state == ALLOCSIM_PIECE_LIVE)
-        TRY(caching_defer(caching, answer));
-    if (stream == block->segment->lane->stream) {
-        complete(caching, block->pending);
-        return ALLOCSIM_OK;
-    }
-    dequeue(block->pending);
-    enqueue(&caching->fenced, block->pending);
-    block->pending->fence = caching->device->ops->fence_record(caching->device, stream);
-    caching->may_complete = true;
-    return ALLOCSIM_OK;
-}
-
 static allocsim_status caching_free(void *self, const struct allocsim_block *answer,
                                     uint64_t stream)
 {
     struct block *block = (struct block *)answer->token;
 
     if (!((struct caching *)self)->is_plain || stream != block->lane->stream)
-        return free_in_general(self, answer, stream);
+        return caching_free_in_general(self, answer, stream);
     make_free(self, block, true);
     return ALLOCSIM_OK;
 }

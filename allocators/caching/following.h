@@ -10,6 +10,10 @@ allocsim_status caching_would_miss(void *self, const struct allocsim_request *re
 allocsim_status caching_alloc_after_miss(void *self, const struct allocsim_request *request,
                                          struct allocsim_block *answer);
 
+/* Serves a request from the free block that starts at this address, or refuses. */
+allocsim_status caching_alloc_at(void *self, const struct allocsim_request *request,
+                                 uint64_t address, struct allocsim_block *answer);
+
 /* Maps pages for no request, as an attempt that the driver cut short does. Or refuses. */
 allocsim_status caching_map(void *self, uint64_t address, uint64_t size);
 

@@ -92,6 +92,23 @@ allocsim_status caching_adopt_block(void *self, const struct allocsim_request *r
     return ALLOCSIM_OK;
 }
 
+allocsim_status caching_alloc_at(void *self, const struct allocsim_request *request,
+                                 uint64_t address, struct allocsim_block *answer)
+{
+    struct caching *caching = self;
+    uint64_t size, into;
+
+    caching->adopted = NULL;
+    if (!caching_round(&caching->settings, request->size, &size))
+        return ALLOCSIM_REFUSED;
+
+    struct block *block = find_block(caching, address, size, ALLOCSIM_PIECE_FREE, &into);
+    if (!block || into || block->segment->lane->stream != request->stream ||
+        block->segment->lane->pool != request->pool)
+        return ALLOCSIM_REFUSED;
+    return caching_take(caching, block, size, request->size, answer);
+}
+
 allocsim_status caching_release(void *self, uint64_t address, uint64_t size)
 {
     struct caching *caching = self;

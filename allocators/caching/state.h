@@ -183,6 +183,16 @@ static inline struct pool_pair *pair_of(struct tree_node *node)
 /* Makes a live block of a free one that has left its index; `split` bytes of it, or all for 0. */
 void caching_hand_out(struct caching *caching, struct block *block, uint64_t split,
                       uint64_t requested, struct allocsim_block *answer);
+/* Serves `size` rounded bytes from the front of a free block, which it splits by PyTorch's rule. */
+allocsim_status caching_take(struct caching *caching, struct block *block, uint64_t size,
+                             uint64_t requested, struct allocsim_block *answer);
+void caching_make_free(struct caching *caching, struct block *block);
+
+/* pending.c */
+allocsim_status caching_defer(void *self, const struct allocsim_block *answer);
+allocsim_status caching_free_in_general(struct caching *caching,
+                                        const struct allocsim_block *answer, uint64_t stream);
+void caching_complete_finished(struct caching *caching);
 /* Frees every pending block, after a synchronisation. */
 void caching_complete_all(struct caching *caching);
 

@@ -34,18 +34,47 @@ static void survey_run(struct follower *follower, const struct replay *replay)
         end - 1 > follower->last_release && event_is_driver_call(&events[end - 1]);
 }
 
+static struct allocsim_request request_of(const struct replay *replay, const struct event *alloc)
+{
+    struct allocsim_request request = replay->templates[alloc->traits];
+
+    request.size = replay->trace->requests.items[alloc->index].size;
+    return request;
+}
+
 /*
  * A request that released memory and then obtained some made its search somewhere in the run. The
  * recording does not say where, so a miss at any point of it counts.
  */
 static allocsim_status try_search(struct follower *follower, const struct replay *replay)
 {
-    const struct event *alloc = &replay->trace->events.items[follower->run_end];
-    struct allocsim_request request = replay->templates[alloc->traits];
+    struct allocsim_request request =
+        request_of(replay, &replay->trace->events.items[follower->run_end]);
     const struct recorded *recorded = replay->instance;
 
-    request.size = replay->trace->requests.items[alloc->index].size;
     return caching_would_miss(recorded->caching, &request, &follower->missed);
+}
+
+/*
+ * A ring buffer may begin between a driver call and the request that made it. A search could pass
+ * over that memory as oversize, but the real request had made its search before the call.
+ */
+static allocsim_status finish_interrupted_request(const struct replay *replay,
+                                                  const struct event *alloc)
+{
+    struct allocsim_request request = request_of(replay, alloc);
+    struct recorded *recorded = replay->instance;
+    bool misses;
+
+    TRY(caching_would_miss(recorded->caching, &request, &misses));
+    if (!misses)
+        return ALLOCSIM_OK;
+
+    allocsim_status status =
+        caching_alloc_at(recorded->caching, &request, replay->trace->addresses.items[alloc->index],
+                         &recorded->start_blocks[recorded->start_block_count]);
+    recorded->start_block_count += status == ALLOCSIM_OK;
+    return status == ALLOCSIM_REFUSED ? ALLOCSIM_OK : status;
 }
 
 static allocsim_status refuse(void *caching, const struct allocsim_request *request,
@@ -91,8 +120,14 @@ static allocsim_status before_event(struct observer *self, struct replay *replay
     (void)error;
     if (replay->position == 0) {
         follower->run_end = 0;
+        follower->has_begun = false;
         follower->unfollowed = recorded->misfits;
         follower->first_unfollowed_address = recorded->first_misfit_address;
+    }
+    if (!follower->has_begun && !(event->flags & EVENT_AT_START)) {
+        follower->has_begun = true;
+        if (event->kind == EVENT_ALLOC && !event->flags && replay->trace->addresses.count)
+            TRY(finish_interrupted_request(replay, event));
     }
     if (event->kind == EVENT_ALLOC) {
         bool missed = follower->missed && replay->position == follower->run_end;

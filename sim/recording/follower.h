@@ -19,6 +19,7 @@ struct follower {
     struct policy policy;
     size_t run_end; /* the event after the current run of the allocator's own doings */
     size_t last_release;
+    bool has_begun; /* the starting state lies behind */
     bool may_have_flushed, missed;
 };
 

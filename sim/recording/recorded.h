@@ -30,7 +30,7 @@ struct recorded {
     size_t next_hint;
     const struct address_hint *hint; /* of the request being served, or NULL */
 
-    struct allocsim_block *start_blocks; /* by request; of size 0 if it could not be adopted */
+    struct allocsim_block *start_blocks; /* by request, and one spare; size 0: not adopted */
     size_t start_block_count;
     uint64_t misfits; /* parts of the starting state that could not be adopted */
     uint64_t first_misfit_address;

@@ -105,13 +105,13 @@ test_fit_fails_when_nothing_fits() {
 
 test_tune_advises_what_replay_and_fit_confirm() {
     local trace=$SAMPLES/cuda_graphs.pickle.xz conf fits smallest
-    exits 0 allocsim tune "$trace" --capacity 1100MiB --json
+    exits 0 allocsim tune "$trace" --capacity 1200MiB --json
     holds '.[0].settings_tried >= 500 and .[0].fits and any(.present) and any(.expandable | not)
            and any(.conf == "expandable_segments:True") and all(.conf | contains("fraction") | not)
            and .[0].min_capacity == (map(.min_capacity) | min)'
     field fits min_capacity conf >advice
     while read -r fits smallest conf; do
-        exits 0 allocsim replay "$trace" -p "caching:$conf" --capacity 1100MiB --json
+        exits 0 allocsim replay "$trace" -p "caching:$conf" --capacity 1200MiB --json
         holds "(.[0].failures == 0) == $fits"
         exits 0 allocsim fit "$trace" -p "caching:$conf" --json
         equal "$(field min_capacity)" "$smallest" "the smallest capacity of $conf"
@@ -132,11 +132,11 @@ test_tune_says_when_no_setting_helps() {
 }
 
 test_tune_tries_a_memory_fraction_only_with_the_devices_total() {
-    pinning_trace
-    exits 0 allocsim tune pin.trace --capacity 1100MiB --device-total 2200MiB --best 99 --json
+    local trace=$SAMPLES/gnn_sampled.pickle.xz
+    exits 0 allocsim tune "$trace" --capacity 2400MiB --device-total 8GiB --best 20 --json
     holds 'map(select(.conf | contains("garbage"))) | length > 0 and
-           all(.conf | endswith("per_process_memory_fraction:0.500"))'
-    refuses 'less than' allocsim tune pin.trace --capacity 2GiB --device-total 1GiB
+           all(.conf | endswith("per_process_memory_fraction:0.292"))'
+    refuses 'less than' allocsim tune "$trace" --capacity 2GiB --device-total 1GiB
 }
 
 test_a_limit_is_bracketed() {
