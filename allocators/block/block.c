@@ -283,7 +283,7 @@ static const char *block_check(void *self)
         if (roster_weight(roster, &block->seat, FOR_ORDINARY) != room_for_ordinary(block) ||
             roster_weight(roster, &block->seat, FOR_DEDICATED) != (block->used ? 0 : block->size))
             return "a block is indexed under the wrong free bytes";
-        if (!node->weight && (!block->used || block->regions.seams))
+        if (!node->weight && (!block->used || block->regions.seams || block->regions.freed_last))
             return "trim would miss a block that is empty or unmerged";
         count++;
         bytes += block->size;

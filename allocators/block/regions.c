@@ -2,6 +2,9 @@
  * Two things keep every operation at O(log n), amortised. A merge visits only the seams, where a
  * region became free beside a free one. And a region that a search finds misaligned moves to a tree
  * ordered by alignment, so that no later search steps over it again.
+ *
+ * A freed region is indexed only when its block is next searched or merged. Requests prefer new
+ * blocks, so for most that never happens, and a free need not wait for a cold tree.
  */
 #include "allocators/block/regions.h"
 
@@ -12,7 +15,7 @@ static struct region *region_of(struct tree_node *node)
     return node ? CONTAINER_OF(node, struct region, node) : NULL;
 }
 
-static bool is_free(const struct region *region)
+static bool is_indexed(const struct region *region)
 {
     return region && (region->state == REGION_FREE || region->state == REGION_PASSED_OVER);
 }
@@ -30,7 +33,7 @@ static uint64_t alignment_key(uint64_t offset)
 
 static void note_seam(struct region *region)
 {
-    if (region->on_seam_list || !(is_free(region->previous) || is_free(region->next)))
+    if (region->on_seam_list || !(is_indexed(region->previous) || is_indexed(region->next)))
         return;
     region->on_seam_list = true;
     region->next_seam = region->owner->seams;
@@ -39,9 +42,23 @@ static void note_seam(struct region *region)
 
 void region_give_back(struct region *region)
 {
+    region->state = REGION_FREED;
+    region->freed_before = region->owner->freed_last;
+    region->owner->freed_last = region;
+}
+
+static void index_region(struct region *region)
+{
     region->state = REGION_FREE;
     tree_insert(&region->owner->free, &region->node, region->offset, region->size);
     note_seam(region);
+}
+
+static void index_freed(struct regions *regions)
+{
+    for (struct region *region = regions->freed_last; region; region = region->freed_before)
+        index_region(region);
+    regions->freed_last = NULL;
 }
 
 void region_drop_buffer(struct region *region, struct allocsim_device *device)
@@ -55,7 +72,7 @@ void regions_start(struct regions *regions, struct pool *nodes, uint64_t size)
 {
     *regions = (struct regions){.first = pool_take(nodes)};
     *regions->first = (struct region){.owner = regions, .size = size};
-    region_give_back(regions->first);
+    index_region(regions->first);
 }
 
 void regions_end(struct regions *regions, struct pool *nodes)
@@ -83,6 +100,8 @@ static struct region *first_aligned(struct regions *regions, uint64_t size, uint
 
 struct region *regions_find(struct regions *regions, uint64_t size, uint64_t alignment)
 {
+    index_freed(regions);
+
     struct region *best = first_aligned(regions, size, alignment);
     struct region *region = regions->passed_over.root
                                 ? region_of(tree_first_weighing(&regions->passed_over, size))
@@ -117,7 +136,7 @@ void region_take(struct region *region, struct pool *nodes, uint64_t size)
         rest->next->previous = rest;
     region->next = rest;
     region->size = size;
-    region_give_back(rest);
+    index_region(rest);
 }
 
 static void absorb_next(struct region *region, struct pool *nodes)
@@ -138,18 +157,20 @@ static void absorb_next(struct region *region, struct pool *nodes)
 
 static void merge_run_around(struct region *region, struct pool *nodes)
 {
-    while (is_free(region->previous))
+    while (is_indexed(region->previous))
         region = region->previous;
-    if (!is_free(region->next))
+    if (!is_indexed(region->next))
         return;
     region_drop_buffer(region, nodes->device);
-    while (is_free(region->next))
+    while (is_indexed(region->next))
         absorb_next(region, nodes);
     tree_set_weight(&region->node, region->size);
 }
 
 bool regions_merge(struct regions *regions, struct pool *nodes)
 {
+    index_freed(regions);
+
     bool had_seams = regions->seams;
 
     while (regions->seams) {
@@ -159,13 +180,13 @@ bool regions_merge(struct regions *regions, struct pool *nodes)
         region->on_seam_list = false;
         if (region->state == REGION_ABSORBED)
             pool_give(nodes, region);
-        else if (is_free(region))
+        else if (is_indexed(region))
             merge_run_around(region, nodes);
     }
     return had_seams;
 }
 
-static bool is_indexed(const struct region *region)
+static bool index_has(const struct region *region)
 {
     uint64_t key = region->state == REGION_FREE ? region->offset : alignment_key(region->offset);
 
@@ -175,7 +196,7 @@ static bool is_indexed(const struct region *region)
 const char *regions_check(const struct regions *regions, uint64_t size, uint64_t used)
 {
     const struct region *previous = NULL;
-    uint64_t end = 0, busy = 0;
+    uint64_t end = 0, busy = 0, freed = 0;
 
     for (const struct region *region = regions->first; region;
          previous = region, region = region->next) {
@@ -183,14 +204,20 @@ const char *regions_check(const struct regions *regions, uint64_t size, uint64_t
             return "neighbouring regions do not meet";
         if (region->size == 0 || region->size > size - end)
             return "a region is empty or overruns its block";
-        if (is_free(region) && !is_indexed(region))
+        if (is_indexed(region) && !index_has(region))
             return "a free region is missing from the index";
-        if (is_free(region) && is_free(previous) && !region->on_seam_list &&
+        if (is_indexed(region) && is_indexed(previous) && !region->on_seam_list &&
             !previous->on_seam_list)
             return "a merge would miss two free neighbours";
         end += region->size;
-        busy += is_free(region) ? 0 : region->size;
+        busy += region->state == REGION_BUSY ? region->size : 0;
+        freed += region->state == REGION_FREED;
     }
+    for (const struct region *region = regions->freed_last; region; region = region->freed_before)
+        if (region->state != REGION_FREED || freed-- == 0)
+            return "a region waits for the index, but was not just freed";
+    if (freed)
+        return "a freed region would never be indexed";
     if (end != size)
         return "the regions stop short of the block's end";
     return busy == used ? NULL : "a block's used bytes are not the sum of its busy regions";

@@ -7,28 +7,34 @@
 
 enum region_state {
     REGION_BUSY,
+    REGION_FREED, /* and not yet indexed */
     REGION_FREE,
     REGION_PASSED_OVER, /* free, and once found misaligned */
     REGION_ABSORBED     /* gone, but still on the list of seams */
 };
 
+/* A free touches only the first cache line. */
 struct region {
     struct regions *owner;
     struct region *previous, *next;
-    struct region *next_seam;
     uint64_t offset, size;
     uint64_t buffer; /* or 0; a free region may keep it for an exact fit */
     enum region_state state;
     bool on_seam_list;
-    struct tree_node node; /* while free; weighs its size */
-    uint64_t requested;
+    union {
+        uint64_t requested; /* while busy */
+        struct region *freed_before;
+    };
+    struct region *next_seam;
+    struct tree_node node; /* while indexed; weighs its size */
 };
 
 struct regions {
     struct tree free;        /* by offset */
     struct tree passed_over; /* by the offset's alignment, then by offset */
-    struct region *seams;    /* at least one of any two free neighbours */
+    struct region *seams;    /* at least one of any two indexed neighbours */
     struct region *first;
+    struct region *freed_last;
 };
 
 /* `nodes` holds regions and knows the device. Starting and taking each need one reserved node. */
