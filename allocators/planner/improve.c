@@ -60,7 +60,7 @@ static void open_with_skyline(struct job *job)
     /* Five is odd, so every pairing comes up once. The first is the best bet on a huge part. */
     ranks_set(part, (enum ranking)(part->rounds % RANKING_COUNT), job->ranks);
     if (part->rounds % 2 == 0)
-        ranks_favour_crowded(part, job->space, job->ranks);
+        ranks_favour_crowded(part, part->rounds ? 3 : 6, job->space, job->ranks);
     offer(job, skyline_pack(part, job->ranks, part->height, job->bottoms, job->space));
 }
 
@@ -93,7 +93,7 @@ static void promote(struct job *job)
 
     ranks_set(part, (enum ranking)random_below(random, RANKING_COUNT), job->ranks);
     if (random_below(random, 2))
-        ranks_favour_crowded(part, job->space, job->ranks);
+        ranks_favour_crowded(part, (unsigned)random_between(random, 2, 6), job->space, job->ranks);
     ranks_shake(part, 0.3F * random_fraction(random), random, job->ranks);
     while (goes_on(job)) {
         uint64_t height = skyline_pack(part, job->ranks, NO_HEIGHT, job->bottoms, job->space);

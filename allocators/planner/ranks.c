@@ -1,5 +1,8 @@
 #include "allocators/planner/ranks.h"
 
+/* Keeps ranks well clear of 0. */
+#define LEAST_SHARE 1e-15F
+
 static float rank_of(const struct part *part, const struct item *item, enum ranking ranking)
 {
     float width = (float)(item->end - item->first), size = (float)item->size;
@@ -54,7 +57,8 @@ static uint64_t fullest_from(const uint64_t *loads, const uint32_t *peaks, uint3
     return loads[peaks[low]];
 }
 
-void ranks_favour_crowded(const struct part *part, struct workspace *space, float *ranks)
+void ranks_favour_crowded(const struct part *part, unsigned sharpness, struct workspace *space,
+                          float *ranks)
 {
     const struct taken *mark = space->newest;
     uint64_t *loads;
@@ -70,9 +74,9 @@ void ranks_favour_crowded(const struct part *part, struct workspace *space, floa
                 float share = (float)fullest_from(loads, peaks, count, part->items[i - 1].end) *
                               (float)part->unit / (float)part->bound;
 
-                share *= share;
-                share *= share;
-                ranks[i - 1] *= share * share + 1e-9F;
+                for (unsigned k = 0; k < sharpness && share > LEAST_SHARE; k++)
+                    share *= share;
+                ranks[i - 1] *= share > LEAST_SHARE ? share : LEAST_SHARE;
             }
         }
         space->steps += 6 * (uint64_t)part->count;

@@ -17,8 +17,10 @@ enum ranking {
 
 void ranks_set(const struct part *part, enum ranking ranking, float *ranks);
 
-/* Marks down the items that live only while the part is far from full. */
-void ranks_favour_crowded(const struct part *part, struct workspace *space, float *ranks);
+/* Multiplies each by the greatest load in its lifetime, as a share of the peak, to the power
+ * 2^`sharpness`. */
+void ranks_favour_crowded(const struct part *part, unsigned sharpness, struct workspace *space,
+                          float *ranks);
 
 /* Multiplies each by a random factor from 1 to 1 + `spread`. */
 void ranks_shake(const struct part *part, float spread, struct random *random, float *ranks);
