@@ -4,6 +4,8 @@
 #include "allocators/planner/ranks.h"
 
 #define NO_ITEM UINT32_MAX
+/* Nothing interrupts a part's first packing, so it may spend only so long among the pins. */
+#define FIRST_STEPS_PER_ITEM 1000
 
 /* Of the unplaced items under a node of the tree. */
 struct summary {
@@ -22,7 +24,10 @@ struct skyline {
     const struct part *part;
     struct workspace *space;
     uint64_t *bottoms;
+
     struct occupancy pins;
+    uint64_t pins_top;
+    uint64_t hurry_step; /* from this step on, items go above all the pins */
 
     /* Binary. Neighbouring leaves are close in both their ends, so that summaries are sharp. */
     struct summary *tree;
@@ -168,17 +173,41 @@ static struct run take_valley(struct skyline *skyline)
     return runs[skyline->right++];
 }
 
+static bool index_pins(struct skyline *skyline)
+{
+    const struct part *part = skyline->part;
+
+    for (uint32_t i = 0; i < part->count; i++)
+        if (part->items[i].pin != PACKING_UNPINNED)
+            skyline->pins_top =
+                size_max(skyline->pins_top, part->items[i].pin + part->items[i].size);
+    skyline->hurry_step = part->height == NO_HEIGHT
+                              ? skyline->space->steps + FIRST_STEPS_PER_ITEM * (uint64_t)part->count
+                              : UINT64_MAX;
+    return occupancy_open(&skyline->pins, part, skyline->bottoms, skyline->space);
+}
+
+static uint64_t lowest_offset(struct skyline *skyline, uint32_t lead, uint64_t floor)
+{
+    const struct item *item = &skyline->part->items[lead];
+
+    if (skyline->space->steps >= skyline->hurry_step)
+        floor = size_max(floor, skyline->pins_top);
+
+    uint64_t offset = item_align(item, floor + item->shift) - item->shift;
+    return offset < skyline->pins_top ? occupancy_lowest_offset(&skyline->pins, lead, offset)
+                                      : offset;
+}
+
 /* Returns the height that the buffer reaches. */
 static uint64_t place(struct skyline *skyline, uint32_t lead, struct run valley)
 {
     const struct part *part = skyline->part;
     const struct item *item = &part->items[lead];
-    uint64_t offset = item_align(item, valley.height + item->shift) - item->shift;
+    uint64_t offset = lowest_offset(skyline, lead, valley.height);
     struct run covered = {.first = item->first};
     uint32_t index = lead;
 
-    if (part->pinned)
-        offset = occupancy_lowest_offset(&skyline->pins, lead, offset);
     do {
         item = &part->items[index];
         skyline->bottoms[index] = offset + item->shift;
@@ -227,8 +256,7 @@ uint64_t skyline_pack(const struct part *part, const float *ranks, uint64_t ceil
 
     if (TAKE(space, skyline.tree, 2 * (size_t)skyline.leaves) &&
         TAKE(space, skyline.order, 2 * (size_t)part->count) &&
-        TAKE(space, skyline.runs, part->sections) &&
-        (!part->pinned || occupancy_open(&skyline.pins, part, bottoms, space))) {
+        TAKE(space, skyline.runs, part->sections) && (!part->pinned || index_pins(&skyline))) {
         index_items(&skyline, ranks, skyline.order + part->count);
         height = fill(&skyline, ceiling);
     }
