@@ -142,6 +142,14 @@ test_a_spreadsheets_csv_gives_the_same_plan() {
     cmp out clean.csv
 }
 
+test_a_row_of_totals_is_no_buffer() {
+    csv id,lower,upper,size a,0,4,3 b,2,8,5 Total,2,12,8
+    refuses "line 4: this row adds up those above it" allocsim plan in.csv
+    csv id,lower,upper,size a,0,4,3 b,2,8,5 total,2,12,4
+    exits 0 allocsim plan in.csv --json
+    equal "$(field height)" 12
+}
+
 test_ids_stay_text_and_inputs_are_spared() {
     csv id,lower,upper,size '"a,""b""",0,1,1' '=1+1,1,2,1'
     exits 0 allocsim plan in.csv -o -

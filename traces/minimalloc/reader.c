@@ -28,6 +28,11 @@ static const struct csv_column columns[] = {
 
 static const struct csv_layout layout = {columns, COUNT_OF(columns)};
 
+struct reading {
+    struct buffer_table *table;
+    uint64_t size_so_far; /* may wrap */
+};
+
 /* Under the old name `end`, the last instant is part of the interval. */
 static allocsim_status close_interval(const struct csv *row, int64_t lower, int64_t *upper,
                                       const char *what, struct allocsim_error *error)
@@ -157,9 +162,16 @@ static allocsim_status read_place(const struct csv *row, struct packing_buffer *
     return ALLOCSIM_OK;
 }
 
+/* A spreadsheet's last line would pass for one huge buffer. */
+static bool is_total(const struct reading *reading, struct text id, uint64_t size)
+{
+    return (text_is(id, "total") || text_is(id, "grand total")) && reading->table->rows.count > 1 &&
+           size == reading->size_so_far;
+}
+
 static allocsim_status read_row(void *context, const struct csv *row, struct allocsim_error *error)
 {
-    struct buffer_table *table = context;
+    struct reading *reading = context;
     struct packing_buffer buffer = {.alignment = 1, .pin = PACKING_UNPINNED};
     struct buffer_row extra = {.line = csv_line(row), .hint = -1};
 
@@ -167,11 +179,15 @@ static allocsim_status read_row(void *context, const struct csv *row, struct all
     TRY(csv_signed(row, UPPER, &buffer.upper, error));
     TRY(close_interval(row, buffer.lower, &buffer.upper, "lifetime", error));
     TRY(read_amount(row, SIZE, &buffer.size, error));
+    if (is_total(reading, csv_cell(row, ID), buffer.size))
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "this row adds up those above it: delete it, or rename it if it is a buffer");
+    reading->size_so_far += buffer.size;
     TRY(read_place(row, &buffer, error));
     if (csv_cell(row, HINT).length)
         TRY(csv_signed(row, HINT, &extra.hint, error));
-    TRY(read_gaps(row, &table->packing, &buffer, error));
-    return buffer_table_add(table, csv_cell(row, ID), buffer, extra);
+    TRY(read_gaps(row, &reading->table->packing, &buffer, error));
+    return buffer_table_add(reading->table, csv_cell(row, ID), buffer, extra);
 }
 
 static bool recognises(struct text head)
@@ -183,8 +199,8 @@ static allocsim_status read_table(struct source *source, const struct read_optio
                                   struct trace *trace, struct allocsim_error *error)
 {
     struct buffer_table table = {0};
-    allocsim_status status =
-        csv_read(source, layout, read_row, options->table ? options->table : &table, NULL, error);
+    struct reading reading = {.table = options->table ? options->table : &table};
+    allocsim_status status = csv_read(source, layout, read_row, &reading, NULL, error);
 
     if (status == ALLOCSIM_OK)
         status = buffer_table_to_trace(&table, trace);
