@@ -146,12 +146,154 @@ TEST(hard_problems_reach_their_perfect_packing)
     }
 }
 
+static struct packing scattered(uint32_t count, uint64_t longest)
+{
+    struct random random = {count};
+    struct packing packing = {0};
+
+    for (uint32_t i = 0; i < count; i++) {
+        struct packing_buffer buffer = {.lower = (int64_t)random_below(&random, count),
+                                        .size = random_between(&random, 1, 1000),
+                                        .alignment = 1,
+                                        .pin = FREE};
+
+        buffer.upper = buffer.lower + (int64_t)random_between(&random, 1, longest);
+        require(ARRAY_PUSH(&packing.buffers, buffer) == ALLOCSIM_OK);
+    }
+    return packing;
+}
+
+TEST(a_count_of_steps_gives_one_result_and_more_give_a_lower_one)
+{
+    struct packing packing = scattered(2000, 200);
+    struct plan_result first = plan(&packing, PLAN_MINIMISE, 1);
+    struct plan_result once = plan(&packing, PLAN_MINIMISE, 20000000);
+    struct plan_result again = plan(&packing, PLAN_MINIMISE, 20000000);
+
+    assert_int_equal(once.height, again.height);
+    assert_int_equal(once.steps, again.steps);
+    assert_in_range(once.steps - first.steps, 19000000, 21000000);
+    assert_in_range(once.height, once.lower_bound, first.height - 1);
+    packing_free(&packing);
+}
+
+TEST(threads_share_one_plan)
+{
+    struct packing packing = cut_up(
+        (struct perfect_recipe){.cutting = CUT_PINWHEELS, .pieces = 80, .height = 1024, .seed = 7});
+    struct plan_result result =
+        plan_with((struct planning){.capacity = PLAN_MINIMISE, .threads = 4}, &packing);
+
+    assert_int_equal(result.status, PLAN_OPTIMAL);
+    assert_int_equal(result.height, 1024);
+    packing_free(&packing);
+}
+
+/* No limit or signal can cut the first packing short. */
+TEST(the_first_packing_does_not_pay_for_every_pair_of_buffer_and_pin)
+{
+    struct packing packing = scattered(10000, 10000);
+
+    for (size_t i = 0; i < packing.buffers.count; i += 2)
+        packing.buffers.items[i].pin = 1000 * i;
+    assert_in_range(plan(&packing, PLAN_MINIMISE, 1).steps, 1, 1500 * packing.buffers.count);
+    packing_free(&packing);
+}
+
+struct ration {
+    uint64_t calls, failing_call, held;
+};
+
+static void *take_ration(void *context, size_t count, size_t size)
+{
+    struct ration *ration = context;
+    void *memory = ration->calls++ == ration->failing_call ? NULL : calloc(count, size);
+
+    ration->held += memory != NULL;
+    return memory;
+}
+
+static void return_ration(void *context, void *memory)
+{
+    ((struct ration *)context)->held--;
+    free(memory);
+}
+
+TEST(every_want_of_memory_is_reported_and_leaks_nothing)
+{
+    struct packing packing = cut_up((struct perfect_recipe){
+        .cutting = CUT_PINWHEELS, .pieces = 120, .height = 1024, .aligned = 30, .pinned = 5});
+    bool failed = true;
+
+    for (uint64_t call = 0; failed; call++) {
+        struct ration ration = {.failing_call = call};
+        struct plan_host host = {.context = &ration, .alloc = take_ration, .free = return_ration};
+        struct allocsim_error error = {""};
+        struct planner *planner;
+        allocsim_status status = planner_open(&packing, PLAN_MINIMISE, &host, &planner, &error);
+
+        if (status == ALLOCSIM_OK) {
+            status = planner_work(planner, 0, 1000000);
+            planner_close(planner);
+        }
+        failed = ration.calls > call;
+        assert_int_equal(status, failed ? ALLOCSIM_NO_HOST_MEMORY : ALLOCSIM_OK);
+        assert_int_equal(ration.held, 0);
+    }
+    packing_free(&packing);
+}
+
+static const char *fault_of(const struct packing *packing, const uint64_t *offsets)
+{
+    struct plan_verdict verdict;
+
+    require(plan_check(packing, offsets, &verdict) == ALLOCSIM_OK);
+    return verdict.fault ? verdict.fault : "none";
+}
+
+TEST(the_validator_names_each_fault)
+{
+    struct packing_buffer buffers[] = {{.upper = 2, .size = 4, .alignment = 3, .pin = FREE},
+                                       {.upper = 2, .size = 4, .alignment = 1, .pin = 4}};
+    struct packing packing = PACKING_OF(buffers);
+
+    assert_string_equal(fault_of(&packing, (uint64_t[]){0, 4}), "none");
+    assert_string_equal(fault_of(&packing, (uint64_t[]){6, 4}), "overlaps");
+    assert_string_equal(fault_of(&packing, (uint64_t[]){8, 4}), "is misaligned");
+    assert_string_equal(fault_of(&packing, (uint64_t[]){0, 5}), "has left its pin");
+    assert_string_equal(fault_of(&packing, (uint64_t[]){INT64_MAX - 1, 4}), "ends past 2^63 - 1");
+}
+
+/* Enough buffers for three levels of its set. In a perfect packing any move is an overlap. */
+TEST(the_validator_sees_one_buffer_moved_among_thousands)
+{
+    struct packing packing = cut_up((struct perfect_recipe){
+        .cutting = CUT_PINWHEELS, .pieces = 6000, .height = MIB, .pinned = 100});
+
+    assert_string_equal(fault_of(&packing, NULL), "none");
+    for (size_t i = 0; i < packing.buffers.count; i += 200) {
+        struct packing_buffer *buffer = &packing.buffers.items[i];
+        uint64_t pin = buffer->pin;
+
+        buffer->pin = pin && (i % 400 || pin + buffer->size == MIB) ? pin - 1 : pin + 1;
+        assert_string_equal(fault_of(&packing, NULL), "overlaps");
+        buffer->pin = pin;
+    }
+    packing_free(&packing);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(proofs_agree_with_brute_force),
         cmocka_unit_test(the_search_never_denies_a_known_packing),
         cmocka_unit_test(hard_problems_reach_their_perfect_packing),
+        cmocka_unit_test(a_count_of_steps_gives_one_result_and_more_give_a_lower_one),
+        cmocka_unit_test(threads_share_one_plan),
+        cmocka_unit_test(the_first_packing_does_not_pay_for_every_pair_of_buffer_and_pin),
+        cmocka_unit_test(every_want_of_memory_is_reported_and_leaks_nothing),
+        cmocka_unit_test(the_validator_names_each_fault),
+        cmocka_unit_test(the_validator_sees_one_buffer_moved_among_thousands),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
