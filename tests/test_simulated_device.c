@@ -227,6 +227,34 @@ TEST(a_segment_in_a_page_that_stays_costs_the_row_of_0_bytes)
     close_device(device);
 }
 
+TEST(a_request_waits_until_enough_freed_memory_is_wiped)
+{
+    static const struct profile profile = {
+        .total = 8 * GIB,
+        .page_size = PAGE,
+        .fixed_microseconds = {[COST_WIPE_GIB] = 1000, [COST_SYNCHRONIZE] = 500},
+        .row_count = 1,
+        .rows = {{.bytes = PAGE}},
+    };
+    struct device *device = SIM(.profile = &profile);
+    uint64_t mark = 0;
+
+    CALL(device, segment_free, get_segment(device, 6 * GIB).id);
+    get_segment(device, 2 * GIB);
+    assert_int_equal(time_since(device, &mark), 0);
+
+    struct allocsim_handles handles = get_handles(device, GIB, 3);
+    assert_int_equal(time_since(device, &mark), 3000000);
+    CALL(device, handles_release, &handles, 1);
+    device->public.ops->synchronize(&device->public);
+    assert_int_equal(time_since(device, &mark), 500000);
+    get_segment(device, GIB);
+    assert_int_equal(time_since(device, &mark), 500000);
+    get_segment(device, 100 * GIB);
+    assert_int_equal(time_since(device, &mark), 5000000);
+    close_device(device);
+}
+
 TEST(costs_above_the_last_row_neither_fall_nor_outgrow_the_size)
 {
     static const struct profile profile = {
@@ -349,6 +377,7 @@ int main(void)
         cmocka_unit_test(a_fence_passes_at_a_wait_a_synchronisation_or_after_the_delay),
         cmocka_unit_test(time_is_charged_for_each_handle_and_interpolated),
         cmocka_unit_test(a_segment_in_a_page_that_stays_costs_the_row_of_0_bytes),
+        cmocka_unit_test(a_request_waits_until_enough_freed_memory_is_wiped),
         cmocka_unit_test(costs_above_the_last_row_neither_fall_nor_outgrow_the_size),
         cmocka_unit_test(chosen_calls_are_refused_and_change_nothing),
         cmocka_unit_test(misuse_of_segments),

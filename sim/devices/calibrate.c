@@ -4,6 +4,7 @@
  */
 #include "sim/devices/calibrate.h"
 
+#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -19,7 +20,8 @@ enum {
     /* Calls cost more as the driver's tables grow, so a round holds as many as a policy might. */
     MOST_AT_ONCE = 64,
     SHARED_SIZE = 4096,
-    /* The driver wipes freed memory in the background, and a request may have to wait for that. */
+    FIRST_CALL_PAGES = 32,
+    /* The driver wipes freed memory in the background, which slows other calls. A low guess. */
     WIPED_BYTES_PER_NS = 200
 };
 
@@ -48,13 +50,12 @@ static void let_wipe(uint64_t bytes)
 }
 
 /* Calls are slow for a moment after a pause. This takes that on itself. */
-static allocsim_status wake(struct bench *bench, double *microseconds)
+static allocsim_status wake(struct bench *bench)
 {
     const struct allocsim_device_ops *ops = bench->public->ops;
     struct allocsim_segment page;
 
     TRY(ops->segment_alloc(bench->public, bench->public->page_size, 1, 0, &page));
-    *microseconds = lap(bench, 1);
     ops->segment_free(bench->public, page.id);
     lap(bench, 1);
     return ALLOCSIM_OK;
@@ -66,13 +67,16 @@ static allocsim_status time_segments(struct bench *bench, uint64_t size, uint64_
     const struct allocsim_device_ops *ops = bench->public->ops;
     struct allocsim_segment segments[MOST_AT_ONCE] = {0};
 
-    TRY(wake(bench, &(double){0}));
+    TRY(wake(bench));
     for (uint64_t i = 0; i < count; i++)
         TRY(ops->segment_alloc(bench->public, size, 1, 0, &segments[i]));
     times[COST_ALLOC] = lap(bench, count);
-    ops->copy(bench->public, segments[0].id, 0, segments[1].id, 0, size, 0);
-    ops->synchronize(bench->public);
-    times[COST_COPY] = lap(bench, 1);
+    /* The first copy wakes the GPU, and the second counts. */
+    for (int i = 0; i < 2; i++) {
+        ops->copy(bench->public, segments[0].id, 0, segments[1].id, 0, size, 0);
+        ops->synchronize(bench->public);
+        times[COST_COPY] = lap(bench, 1);
+    }
     for (uint64_t i = 0; i < count; i++)
         ops->segment_free(bench->public, segments[i].id);
     times[COST_FREE] = lap(bench, count);
@@ -87,7 +91,7 @@ static allocsim_status time_handles(struct bench *bench, uint64_t size, uint64_t
     struct allocsim_handles handles[MOST_AT_ONCE] = {0};
     struct allocsim_segment range;
 
-    TRY(wake(bench, &(double){0}));
+    TRY(wake(bench));
     TRY(ops->reserve(bench->public, size * count, &range));
     lap(bench, 1);
     for (uint64_t i = 0; i < count; i++) {
@@ -121,13 +125,10 @@ static allocsim_status time_fixed(struct bench *bench, double *times)
     const struct allocsim_device_ops *ops = bench->public->ops;
     uint64_t page_size = bench->public->page_size;
     struct allocsim_segment keeper, range;
-    double cold, warm;
 
     /* It stays, and keeps a shared page open for the row of 0 bytes. */
     TRY(ops->segment_alloc(bench->public, SHARED_SIZE, 1, 0, &keeper));
-    cold = lap(bench, 1);
-    TRY(wake(bench, &warm));
-    times[COST_FIRST_CALL] = cold > warm ? cold - warm : 0;
+    TRY(wake(bench));
     TRY(ops->reserve(bench->public, bench->public->total / page_size * page_size, &range));
     times[COST_RESERVE] = lap(bench, 1);
     ops->unreserve(bench->public, range.id);
@@ -145,20 +146,54 @@ static allocsim_status time_fixed(struct bench *bench, double *times)
     return ALLOCSIM_OK;
 }
 
-static allocsim_status time_round(struct bench *bench, struct profile *round)
+/* Takes and frees memory until the wiping has fallen as far behind as it can, and sets the pace. */
+static allocsim_status time_wiping(struct bench *bench, double *microseconds_per_gib)
+{
+    enum {
+        PARTS = 64,
+        CALLS = 2 * PARTS
+    };
+    const struct allocsim_device_ops *ops = bench->public->ops;
+    uint64_t page_size = bench->public->page_size;
+    uint64_t size = (bench->public->total / PARTS / page_size + 1) * page_size;
+
+    for (int call = 0; call < 2 * CALLS; call++) {
+        struct allocsim_segment segment;
+
+        if (call == CALLS)
+            lap(bench, 1);
+        TRY(ops->segment_alloc(bench->public, size, 1, 0, &segment));
+        ops->segment_free(bench->public, segment.id);
+    }
+    *microseconds_per_gib = lap(bench, CALLS) * (double)GIB / (double)size;
+    let_wipe(bench->public->total);
+    return ALLOCSIM_OK;
+}
+
+/* The pace of wiping is the card's own and takes long to find, so only the last round has it. */
+static allocsim_status time_round(struct bench *bench, bool is_last, struct profile *round)
 {
     static const uint64_t pages[] = {0, 1, 2, 4, 10, 16, 32, 128, 512, 2048, 8192};
-    const struct allocsim_device *device = bench->public;
+    struct allocsim_device *device = bench->public;
+    double *fixed = round->fixed_microseconds;
+    uint64_t first_size = size_min(FIRST_CALL_PAGES * device->page_size, device->total / 8);
+    struct allocsim_segment first;
 
     round->total = device->total;
     round->page_size = device->page_size;
     memcpy(round->name, bench->device->driver->model, sizeof round->name);
-    TRY(time_fixed(bench, round->fixed_microseconds));
+    TRY(device->ops->segment_alloc(device, first_size, 1, 0, &first));
+    fixed[COST_FIRST_CALL] = lap(bench, 1);
+    TRY(time_fixed(bench, fixed));
     for (size_t i = 0; i < COUNT_OF(pages) && pages[i] * device->page_size <= device->total / 4;
          i++) {
         round->rows[i].bytes = pages[i] * device->page_size;
         TRY(time_row(bench, &round->rows[round->row_count++]));
     }
+    fixed[COST_FIRST_CALL] =
+        fmax(0, fixed[COST_FIRST_CALL] - profile_cost_ns(round, COST_ALLOC, first_size) / 1000);
+    if (is_last)
+        TRY(time_wiping(bench, &fixed[COST_WIPE_GIB]));
     return bench->device->fault;
 }
 
@@ -176,8 +211,8 @@ static allocsim_status run_round(void *context, struct job *job)
     TRY(device_open(config, &device, &job->error));
     device->timed = true;
     if (device->public.capabilities & ALLOCSIM_CAN_MAP)
-        status =
-            time_round(&(struct bench){.device = device, .public = &device->public}, job->result);
+        status = time_round(&(struct bench){.device = device, .public = &device->public},
+                            job->number == ROUNDS - 1, job->result);
     else
         error_set(&job->error,
                   "a profile needs the costs of mapping pages, and %s on %s cannot map them",
@@ -224,6 +259,8 @@ static void combine(const struct profile rounds[ROUNDS], struct profile *profile
             times[i] = rounds[i].fixed_microseconds[cost];
         profile->fixed_microseconds[cost] = trimmed_mean(times);
     }
+    profile->fixed_microseconds[COST_WIPE_GIB] =
+        rounds[ROUNDS - 1].fixed_microseconds[COST_WIPE_GIB];
     for (size_t row = 0; row < profile->row_count; row++) {
         for (size_t cost = 0; cost < COST_COUNT; cost++) {
             for (size_t i = 0; i < ROUNDS; i++)

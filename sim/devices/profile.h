@@ -15,7 +15,7 @@ enum cost {
     COST_COUNT
 };
 
-/* Calls whose cost does not depend on a size. */
+/* Costs that need no table of sizes. */
 enum fixed_cost {
     COST_RESERVE,
     COST_UNRESERVE,
@@ -23,6 +23,7 @@ enum fixed_cost {
     COST_FENCE_RECORD,
     COST_FENCE_QUERY, /* also a wait: the model has no work to wait for */
     COST_FIRST_CALL,  /* added once, to the first call that obtains memory */
+    COST_WIPE_GIB,    /* what the driver takes, in the background, to wipe a GiB that was freed */
     FIXED_COST_COUNT
 };
 

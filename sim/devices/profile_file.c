@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
+#include "base/own_files.h"
 #include "traces/source.h"
 #include "traces/text_fields.h"
 
@@ -21,6 +23,7 @@ const char *const fixed_cost_names[FIXED_COST_COUNT] = {
     [COST_RESERVE] = "reserve",         [COST_UNRESERVE] = "unreserve",
     [COST_SYNCHRONIZE] = "synchronize", [COST_FENCE_RECORD] = "fence_record",
     [COST_FENCE_QUERY] = "fence_query", [COST_FIRST_CALL] = "first_call",
+    [COST_WIPE_GIB] = "wipe_gib",
 };
 
 struct parser {
@@ -84,7 +87,7 @@ static allocsim_status refuse_call(struct text key, const char *const *names, si
     return ALLOCSIM_INVALID;
 }
 
-/* Reads NAME=MICROSECONDS for each of `names`, in any order. */
+/* Reads NAME=MICROSECONDS for any of `names`, in any order. The others become NOT_GIVEN. */
 static allocsim_status parse_times(struct parser *parser, const char *const *names, size_t count,
                                    double *times)
 {
@@ -108,16 +111,19 @@ static allocsim_status parse_times(struct parser *parser, const char *const *nam
             return FAIL(error, ALLOCSIM_INVALID, "%s is not between 0 and %.0f microseconds",
                         names[i], MOST_MICROSECONDS);
     }
-    for (size_t i = 0; i < count; i++)
-        if (times[i] == NOT_GIVEN)
-            return FAIL(error, ALLOCSIM_INVALID, "%s= is missing", names[i]);
     return ALLOCSIM_OK;
 }
 
+/* None is required, so that a profile still opens when a later release knows more of them. */
 static allocsim_status parse_fixed(struct parser *parser)
 {
-    return parse_times(parser, fixed_cost_names, FIXED_COST_COUNT,
-                       parser->profile->fixed_microseconds);
+    double *times = parser->profile->fixed_microseconds;
+
+    TRY(parse_times(parser, fixed_cost_names, FIXED_COST_COUNT, times));
+    for (size_t i = 0; i < FIXED_COST_COUNT; i++)
+        if (times[i] == NOT_GIVEN)
+            times[i] = 0;
+    return ALLOCSIM_OK;
 }
 
 static allocsim_status parse_cost(struct parser *parser)
@@ -133,7 +139,11 @@ static allocsim_status parse_cost(struct parser *parser)
     for (const struct profile_row *other = profile->rows; other < row; other++)
         if (other->bytes == row->bytes)
             return FAIL(parser->error, ALLOCSIM_INVALID, "this size has a cost line already");
-    return parse_times(parser, cost_names, COST_COUNT, row->microseconds);
+    TRY(parse_times(parser, cost_names, COST_COUNT, row->microseconds));
+    for (size_t i = 0; i < COST_COUNT; i++)
+        if (row->microseconds[i] == NOT_GIVEN)
+            return FAIL(parser->error, ALLOCSIM_INVALID, "%s= is missing", cost_names[i]);
+    return ALLOCSIM_OK;
 }
 
 static const struct line_type {
@@ -224,11 +234,22 @@ static allocsim_status read_and_close(struct source *source, allocsim_status sta
     return status;
 }
 
+static bool find_shipped(const char *name, char path[PATH_MAX])
+{
+    char file[NAME_MAX];
+
+    return !strchr(name, '/') && access(name, F_OK) != 0 &&
+           snprintf(file, sizeof file, "profiles/%s.profile", name) < (int)sizeof file &&
+           own_file_find(file, path, &(struct allocsim_error){""}) == ALLOCSIM_OK;
+}
+
 allocsim_status profile_read(const char *path, struct profile *profile,
                              struct allocsim_error *error)
 {
+    char shipped[PATH_MAX];
     struct source source;
-    allocsim_status status = source_open(&source, path, error);
+    allocsim_status status =
+        source_open(&source, find_shipped(path, shipped) ? shipped : path, error);
 
     return error_context(error, read_and_close(&source, status, profile, error), "%s", path);
 }

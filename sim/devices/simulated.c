@@ -1,5 +1,6 @@
 #include "sim/devices/simulated.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +18,8 @@ struct simulated {
     const struct profile *profile;
     struct address_space space;
     bool awake;
+    uint64_t handle_bytes;
+    double wiped_at_ns; /* when, in modelled time, all that was freed will have been wiped */
 
     uint64_t fence_delay;
     uint64_t fences_gone;       /* all up to this one have passed, and are forgotten */
@@ -44,6 +47,25 @@ static allocsim_status charge(struct driver *driver, enum cost cost, uint64_t by
     sim->awake = true;
     driver->modelled_ns += profile_cost_ns(sim->profile, cost, bytes) * (double)calls;
     return ALLOCSIM_OK;
+}
+
+static double wipe_ns(const struct simulated *sim, uint64_t bytes)
+{
+    return sim->profile->fixed_microseconds[COST_WIPE_GIB] * 1000 * (double)bytes / (double)GIB;
+}
+
+static void start_wiping(struct simulated *sim, uint64_t bytes)
+{
+    sim->wiped_at_ns = fmax(sim->wiped_at_ns, sim->driver.modelled_ns) + wipe_ns(sim, bytes);
+}
+
+/* Memory is handed out clean, so what is still to be wiped must fit beside all that is held. */
+static void await_wiping(struct simulated *sim)
+{
+    uint64_t total = sim->profile->total;
+    uint64_t spare = total - size_min(total, sim->space.footprint + sim->handle_bytes);
+
+    sim->driver.modelled_ns = fmax(sim->driver.modelled_ns, sim->wiped_at_ns - wipe_ns(sim, spare));
 }
 
 /* A segment that shares a page costs what its page does, or little if the page stays anyway. */
@@ -92,6 +114,7 @@ static allocsim_status segment_alloc(struct driver *driver, uint64_t size, uint6
     (void)kind;
     TRY(address_space_take(space, size, alignment, room, &taken));
     *memory = (struct driver_memory){taken.address, size, taken.size};
+    await_wiping(simulated_of(driver));
     return charge_segment(driver, COST_ALLOC, size);
 }
 
@@ -101,6 +124,7 @@ static allocsim_status segment_free(struct driver *driver, const struct driver_m
 
     forget_fences(sim, sim->fences.count);
     TRY(address_space_give(&sim->space, (struct extent){memory->address, memory->native}));
+    start_wiping(sim, driver->segment_footprint - sim->space.footprint);
     return charge_segment(driver, COST_FREE, memory->size);
 }
 
@@ -122,12 +146,20 @@ static allocsim_status unreserve(struct driver *driver, const struct driver_memo
 
 static allocsim_status create(struct driver *driver, struct allocsim_handles handles, uint64_t size)
 {
+    struct simulated *sim = simulated_of(driver);
+
+    sim->handle_bytes += size * handles.count;
+    await_wiping(sim);
     return charge(driver, COST_CREATE, size, handles.count);
 }
 
 static allocsim_status release(struct driver *driver, struct allocsim_handles handles,
                                uint64_t size)
 {
+    struct simulated *sim = simulated_of(driver);
+
+    sim->handle_bytes -= size * handles.count;
+    start_wiping(sim, size * handles.count);
     return charge(driver, COST_RELEASE, size, handles.count);
 }
 

@@ -34,6 +34,21 @@ test_a_profile_as_people_type_it() {
     gives_the_toy_result typed
 }
 
+test_a_fixed_cost_that_is_left_out_is_0() {
+    write_inputs
+    echo 'fixed first_call=5' >>toy.profile
+    exits 0 allocsim replay one.trace -p direct --profile toy.profile --json
+    equal "$(field driver_ns)" 65000
+}
+
+test_a_shipped_profile_by_name_unless_a_file_has_that_name() {
+    write_inputs
+    exits 0 allocsim replay one.trace -p direct --profile h100 --json
+    equal "$(field device_model)" 'NVIDIA H100 80GB HBM3'
+    mv toy.profile h100
+    gives_the_toy_result h100
+}
+
 test_a_bad_profile_names_the_line_and_the_cause() {
     write_inputs
     refuses_edit 'line 1: format version 2' '1s/1/2/'
