@@ -2,7 +2,10 @@
 
 #include <math.h>
 
+#include "analysis/embed.h"
 #include "analysis/run_set.h"
+
+EMBED(pairs_sql, "analysis/sql/pairs.sql");
 
 enum gate {
     GATE_NONE,
@@ -36,7 +39,7 @@ struct comparison {
     /* The figures being compared. */
     struct change change;
     const struct metric *metric;
-    bool fails_less;
+    bool fails_less, compared_any;
 };
 
 const char *verdict_name(enum verdict verdict)
@@ -84,6 +87,9 @@ static allocsim_status compare_figures(void *context, struct record pair,
     if (change->before.type == VALUE_NULL || change->after.type == VALUE_NULL)
         return FAIL(error, ALLOCSIM_INVALID, "%s: %s: %s is not a number", change->trace,
                     change->policy, metric->name);
+    comparison->compared_any = true;
+    if (record_integer(pair, "same"))
+        return ALLOCSIM_OK;
     if (metric->gate == GATE_FAILURES)
         comparison->fails_less = !rose;
     return announce(comparison, judge(comparison, rose, fraction));
@@ -96,25 +102,29 @@ static allocsim_status compare_run(void *context, struct record run, struct allo
     comparison->change = (struct change){.trace = record_text(run, "trace"),
                                          .policy = record_text(run, "policy"),
                                          .capacity = record_as(run, "capacity", VALUE_BYTES)};
-    if (!record_integer(run, "is_new"))
+    if (!record_integer(run, "new"))
         return announce(comparison, VERDICT_MISSING);
-    if (!record_integer(run, "is_old"))
+    if (!record_integer(run, "old"))
         return announce(comparison, VERDICT_NEW);
     comparison->counts->paired++;
-    comparison->fails_less = false;
+    comparison->fails_less = comparison->compared_any = false;
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         comparison->metric = &metrics[i];
         /* A figure that one side lacks is not compared. */
         if (metrics[i].gate != GATE_TIME || comparison->tolerances.gates_time)
             TRY(database_query(
                 &comparison->scratch,
-                "SELECT o.value AS old, n.value AS new, n.value > o.value AS rose"
-                " FROM run_sets o JOIN run_sets n USING (pairing_key, name)"
-                " WHERE o.side = 'old' AND n.side = 'new' AND pairing_key = ? AND name = ?"
-                " AND o.value <> n.value",
-                VALUES(record_value(run, "pairing_key"), value_text(metrics[i].name)),
+                "SELECT o.number AS old, n.number AS new, n.number > o.number AS rose,"
+                " n.number = o.number AS same FROM cells o JOIN cells n USING (name)"
+                " WHERE (o.side, o.run, n.side, n.run, name) = ('old', ?, 'new', ?, ?)",
+                VALUES(record_value(run, "old"), record_value(run, "new"),
+                       value_text(metrics[i].name)),
                 compare_figures, comparison, error));
     }
+    if (!comparison->compared_any)
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "%s: %s: the two sides have no figure in common, so nothing could fail",
+                    comparison->change.trace, comparison->change.policy);
     return ALLOCSIM_OK;
 }
 
@@ -126,18 +136,11 @@ static allocsim_status compare_sets(struct comparison *comparison, const char *o
 
     TRY(database_open(scratch, NULL, true, error));
     TRY(run_set_load(scratch, "old", old_path, error));
-    TRY(database_count(scratch, "SELECT count(*) FROM run_sets", NO_VALUES, &figures, error));
+    TRY(database_count(scratch, "SELECT count(*) FROM cells", NO_VALUES, &figures, error));
     if (figures == 0)
         return FAIL(error, ALLOCSIM_INVALID, "%s: holds no runs, so nothing could fail", old_path);
     TRY(run_set_load(scratch, "new", new_path, error));
-    return database_query(
-        scratch,
-        "SELECT pairing_key, max(side = 'old') AS is_old, max(side = 'new') AS is_new,"
-        " max(iif(name = 'trace', value, NULL)) AS trace,"
-        " max(iif(name = 'policy', value, NULL)) AS policy,"
-        " max(iif(name = 'capacity', value, NULL)) AS capacity"
-        " FROM run_sets GROUP BY pairing_key ORDER BY trace, policy, capacity, is_new",
-        NO_VALUES, compare_run, comparison, error);
+    return database_query(scratch, pairs_sql, NO_VALUES, compare_run, comparison, error);
 }
 
 allocsim_status diff_compare(const char *old_path, const char *new_path,

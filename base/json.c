@@ -123,6 +123,11 @@ struct json_parser *json_parser_open(json_handler *handle, void *context)
     return parser;
 }
 
+void json_parser_allow_many(struct json_parser *parser)
+{
+    yajl_config(parser->handle, yajl_allow_multiple_values, 1);
+}
+
 static allocsim_status explain(const struct json_parser *parser, yajl_status outcome,
                                struct allocsim_error *error)
 {

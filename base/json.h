@@ -28,6 +28,8 @@ struct json_parser;
 
 /* NULL if out of memory. */
 struct json_parser *json_parser_open(json_handler *handle, void *context);
+/* Lets one document follow another, as in JSON lines. */
+void json_parser_allow_many(struct json_parser *parser);
 /* Takes from the front of `rest` all of it, or on failure what came before the fault. */
 allocsim_status json_parser_feed(struct json_parser *parser, struct text *rest,
                                  struct allocsim_error *error);

@@ -80,10 +80,39 @@ test_a_baseline_as_an_editor_saves_it() {
     { printf '\xef\xbb\xbf'; sed 's/$/\r\n/' old.jsonl; } | gzip >saved
     exits 0 allocsim diff saved old.db
     contains out '2 runs compared'
-    jq . old.jsonl >pretty
-    refuses 'pretty: line 1: not a run' allocsim diff pretty old.db
+    jq '.device_allocs = "2"' old.jsonl >pretty
+    { echo '# accepted'; jq -s 'map(.notes = {device_allocs: [9]})' pretty; } >array
+    for file in pretty array; do
+        exits 1 allocsim diff $file old.db --json
+        equal "$(field policy metric old new verdict | tail -n 1)" 'direct device_allocs 2 3 worse'
+    done
+}
+
+test_a_baseline_that_could_pass_anything_is_refused() {
+    baseline
     : >empty
     refuses 'holds no runs' allocsim diff empty old.db
+    head -c -20 old.jsonl >short
+    refuses 'short: line 2: the JSON is cut short' allocsim diff short old.db
+    jq -c 'del(.pairing_key)' old.jsonl >unpaired
+    refuses 'line 1: not a run' allocsim diff unpaired old.db
+    jq -c '{pairing_key}' old.jsonl >bare
+    refuses 'no figure in common' allocsim diff bare old.db
+    jq -c '.peak_reserved = "2 MiB"' old.jsonl >worded
+    refuses 'peak_reserved is not a number' allocsim diff worded old.db
+    iconv -t UTF-16 old.jsonl >wide
+    refuses UTF-16 allocsim diff wide old.db
+}
+
+test_two_plugins_of_one_name_are_both_gated() {
+    small_trace
+    cp "$STAGED" a.so
+    cat "$STAGED" - <<<'' >b.so
+    exits 0 allocsim replay a.trace -p ./a.so -p ./b.so --json
+    mv out old.jsonl
+    jq -c 'if .policy == "./a.so" then .syncs += 1 else . end' old.jsonl >new.jsonl
+    exits 1 allocsim diff old.jsonl new.jsonl --json
+    equal "$(field policy metric)" './a.so syncs'
 }
 
 test_markdown_keeps_names_as_text() {
