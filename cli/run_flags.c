@@ -1,6 +1,11 @@
 #include "cli/run_flags.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/output.h"
 #include "sim/devices/open.h"
 #include "sim/devices/profile_file.h"
 
@@ -80,4 +85,18 @@ allocsim_status run_flags_finish(struct run_flags *run, struct allocsim_error *e
     device->refused_calls = run->refused_calls;
     TRY(choose_device(run, error));
     return device_probe(device, error);
+}
+
+allocsim_status run_flags_spare_inputs(const struct run_flags *run, const char *output,
+                                       struct allocsim_error *error)
+{
+    for (size_t i = 0; i < run->policies.count; i++) {
+        const char *policy = run->policies.items[i];
+        char path[PATH_MAX];
+
+        snprintf(path, sizeof path, "%.*s", (int)policy_name_length(policy), policy);
+        if (strpbrk(path, "/."))
+            TRY(output_spare_input(output, path, error));
+    }
+    return run->profile_path ? output_spare_input(output, run->profile_path, error) : ALLOCSIM_OK;
 }

@@ -25,5 +25,8 @@ struct run_flags {
 void run_flags_add(struct flags *flags, struct run_flags *run);
 /* Call it after parsing. From then on `config` points into the structure. */
 allocsim_status run_flags_finish(struct run_flags *run, struct allocsim_error *error);
+/* Fails if writing to `output` would replace the profile or a plug-in. */
+allocsim_status run_flags_spare_inputs(const struct run_flags *run, const char *output,
+                                       struct allocsim_error *error);
 
 #endif

@@ -60,10 +60,9 @@ static allocsim_status add_capacities(const struct expansion *expansion, const c
 /* The first value that holds a '|', or an empty text. A plug-in's path is no value. */
 static struct text first_choice(const char *policy_text)
 {
-    const char *name = strrchr(policy_text, '/');
-    const char *colon = strchr(name ? name : policy_text, ':');
+    const char *colon = policy_text + policy_name_length(policy_text);
 
-    for (struct text rest = text_of(colon ? colon + 1 : ""); rest.length;) {
+    for (struct text rest = text_of(*colon ? colon + 1 : ""); rest.length;) {
         struct text item = text_take_item(&rest);
         size_t key_length = item.length ? strcspn(item.start, "=:|") + 1 : 0;
 

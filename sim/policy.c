@@ -106,13 +106,19 @@ static allocsim_status unknown_policy(struct text name, struct allocsim_error *e
     return ALLOCSIM_INVALID;
 }
 
-allocsim_status policy_parse(struct policy *policy, const char *text, struct allocsim_error *error)
+size_t policy_name_length(const char *text)
 {
     /* A path may hold colons of its own, so its options start after the extension. */
     const char *extension = strstr(text, ".so:");
-    const char *colon = extension ? extension + 3 : strchrnul(text, ':');
-    const char *options = *colon ? colon + 1 : colon;
-    struct text name = text_trim((struct text){text, (size_t)(colon - text)});
+
+    return extension ? (size_t)(extension - text) + 3 : strcspn(text, ":");
+}
+
+allocsim_status policy_parse(struct policy *policy, const char *text, struct allocsim_error *error)
+{
+    size_t length = policy_name_length(text);
+    const char *options = text + length + (text[length] == ':');
+    struct text name = text_trim((struct text){text, length});
     const struct allocsim_policy *table = text_is(name, cuda_async_policy.name) ? &cuda_async_policy
                                           : text_is(name, recorded_policy.name)
                                               ? &recorded_policy

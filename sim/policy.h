@@ -14,6 +14,8 @@ struct policy {
 };
 
 allocsim_status policy_parse(struct policy *policy, const char *text, struct allocsim_error *error);
+/* Of the name or path, which comes before the options. */
+size_t policy_name_length(const char *text);
 
 /* From a table at hand, which is checked as a plug-in's would be. */
 allocsim_status policy_init(struct policy *policy, const struct allocsim_policy *table,

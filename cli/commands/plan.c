@@ -118,6 +118,8 @@ static allocsim_status plan(const struct order *order, struct answer *answer,
 {
     if (order->output)
         TRY(output_spare_input(order->output, order->path, error));
+    if (order->output && order->plot && strcmp(order->output, order->plot) == 0)
+        return FAIL(error, ALLOCSIM_INVALID, "-o and --plot name the same file");
     if (order->plot) {
         TRY(output_spare_input(order->plot, order->path, error));
         TRY(packing_plot_check_name(order->plot, error));

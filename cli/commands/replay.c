@@ -1,4 +1,3 @@
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -56,15 +55,7 @@ static allocsim_status check_placements(const struct sweep *sweep, struct allocs
         return FAIL(error, ALLOCSIM_INVALID, "--placements and --db name the same file");
     if (sweep->database)
         TRY(output_spare_input(sweep->placements, sweep->database, error));
-    if (sweep->run.profile_path)
-        TRY(output_spare_input(sweep->placements, sweep->run.profile_path, error));
-    if (sweep->variants.items[0].policy.plugin_hash && sweep->run.policies.count) {
-        const char *policy = sweep->run.policies.items[0];
-        char path[PATH_MAX];
-
-        snprintf(path, sizeof path, "%.*s", (int)strcspn(policy, ":"), policy);
-        TRY(output_spare_input(sweep->placements, path, error));
-    }
+    TRY(run_flags_spare_inputs(&sweep->run, sweep->placements, error));
     return output_spare_input(sweep->placements, sweep->traces.items[0], error);
 }
 

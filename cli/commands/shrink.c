@@ -37,6 +37,7 @@ static allocsim_status prepare(struct order *order, struct allocsim_error *error
     TRY(run_flags_finish(&order->run, error));
     TRY(policy_parse(&order->subject.policy, order->run.policies.items[0], error));
     TRY(output_spare_input(order->output, order->input, error));
+    TRY(run_flags_spare_inputs(&order->run, order->output, error));
     order->subject.check = order->run.config.check;
     order->subject.stop_at_failure = order->run.config.stop_at_failure;
     order->scenario.device = order->run.config.device;
