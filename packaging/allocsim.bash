@@ -9,10 +9,16 @@ _allocsim() {
     elif [[ $word == -* ]]; then
         choices="$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
             sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\) .*/\2/p') --help"
-    elif [[ $previous == --device ]]; then
-        choices='sim cuda vulkan'
-    elif [[ $previous == -p || $previous == --policy ]]; then
-        choices=$("$program" policies --json | sed 's/^{"name":"\([^"]*\)".*/\1/')
+    else
+        case $previous in
+        --device) choices='sim cuda vulkan' ;;
+        --engine) choices='libfuzzer afl' ;;
+        --lookahead) choices='none auto infinite' ;;
+        generate) choices='random training kv-cache comb' ;;
+        -p | --policy | policies)
+            choices=$("$program" policies --json | sed 's/^{"name":"\([^"]*\)".*/\1/')
+            ;;
+        esac
     fi
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }

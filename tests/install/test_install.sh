@@ -14,6 +14,10 @@ use_the_program() {
     DB=runs.db exits 0 gnuplot -c "$share/analysis/plots/timeline.gp"
     contains out 'resnet50_train: caching'
 
+    exits 0 allocsim verify "$sample"
+    exits 0 allocsim plan "$sample" --plot plan.svg
+    contains plan.svg 'lower bound'
+
     # shellcheck disable=SC2016
     allocsim record -o none.trace -- sh -c 'cp "$CUDA_INJECTION64_PATH" recorder' || true
     cmp recorder "$prefix/lib/allocsim/liballocsim-record.so"
@@ -48,12 +52,18 @@ completions() {
 }
 
 use_the_manual_and_completion() {
-    local command flag
+    local command flag word
     # shellcheck source=packaging/allocsim.bash
     . "$prefix/share/bash-completion/completions/allocsim"
     equal "$(completions allocsim rep)" 'replay report'
     equal "$(completions allocsim replay --sh)" --shard
     equal "$(completions allocsim replay -p dir)" direct
+    for word in $(completions allocsim generate ''); do
+        exits 0 allocsim generate "$word" --events 1000 -o made.trace
+    done
+    for word in $(completions allocsim info --lookahead ''); do
+        exits 0 allocsim info made.trace --lookahead "$word"
+    done
 
     MANWIDTH=200 exits 0 man --warnings -l "$prefix"/share/man/man1/allocsim.1*
     equal "$(cat err)" '' 'the warnings about the manual'
