@@ -97,8 +97,10 @@ static allocsim_status parse_lines(struct json_parser *parser, struct source *so
         struct text line;
 
         TRY(source_read_line(source, &line, error));
-        if (!line.start)
+        if (!line.start) {
+            source->line--; /* an unfinished run is on the last line, not after it */
             return has_json ? json_parser_finish(parser, error) : ALLOCSIM_OK;
+        }
         if (memchr(line.start, '\0', line.length))
             return FAIL(error, ALLOCSIM_INVALID,
                         "a zero byte: give an uncompressed database, or JSON in UTF-8");

@@ -71,7 +71,7 @@ canvas(height) = setting("FORMAT") eq "png" \
     : sprintf("set terminal svg noenhanced size %d,%d font 'sans-serif,13' background 'white'; \
                set xlabel offset 0, 0.7; set ylabel offset 0.7, 0", WIDTH, height)
 # The share of the width that the longest label takes.
-label_room(source) = (20 + 7.8 * number("SELECT max(length(".LABEL.")) FROM ".source)) / WIDTH
+label_room(source) = (24 + 8.0 * number("SELECT max(length(".LABEL.")) FROM ".source)) / WIDTH
 NOTHING = 'eval canvas(80); unset border; unset tics; unset grid; unset key; ' \
     .'set label "Nothing to show" at screen 0.5, 0.5 center; plot [0:1][0:1] -1; exit gnuplot'
 

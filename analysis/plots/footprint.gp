@@ -25,13 +25,13 @@ dashes(n) = styles[n] > 4 ? styles[n] - 3 : 1
 fullest = sql_text(answer("SELECT hex(key) FROM ".chosen." ORDER BY rank LIMIT 1"))
 
 key_rows = label_room(chosen) < 0.33 ? count / 2 + 1 : count + 1
-height = 420 + 19 * key_rows
+height = 428 + 19 * key_rows
 eval canvas(height)
 set title TRACE_NAME.": device memory held by each policy, and its peak"
 set lmargin at screen 0.09
 set rmargin at screen 0.96
 set bmargin at screen 1 - 355.0 / height
-set key at screen 0.5, 1 - 410.0 / height center top vertical maxrows key_rows width -4
+set key at screen 0.5, 1 - 416.0 / height center top vertical maxrows key_rows width -4
 set xlabel "event"
 set ylabel "footprint (".unit_name(peak).")"
 set format x event_format(number("SELECT events FROM traces WHERE ".OF_TRACE))

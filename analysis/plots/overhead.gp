@@ -1,10 +1,10 @@
-# Peak footprint over peak requested, for each policy and trace.
+# Peak footprint over peak requested, for each policy and each trace that most policies ran.
 load ARG0[:strlen(ARG0) - strlen("overhead.gp")]."common.gp"
 
-policies = "(SELECT label, offline, row_number() OVER (ORDER BY rank IS NULL, rank, label) AS y \
-             FROM (SELECT label, max(offline) AS offline FROM comparison GROUP BY label) \
-             LEFT JOIN (SELECT label, rank FROM policy_summary) USING (label) ORDER BY y LIMIT 30)"
-traces = "(SELECT trace_hash, name, row_number() OVER (ORDER BY name) AS x FROM traces ORDER BY x LIMIT 14)"
+policies = "(SELECT label, offline, row_number() OVER (ORDER BY rank, label) AS y \
+             FROM policy_summary ORDER BY y LIMIT 30)"
+traces = "(SELECT trace_hash, name, row_number() OVER (ORDER BY name) AS x \
+           FROM traces WHERE summarised ORDER BY x LIMIT 14)"
 cells = rows("SELECT x, y, coalesce(overhead, 0), ".shown("name", 24).", ".shown("marked", 48).", \
                      iif(failures, 'OOM', iif(overhead IS NULL, '-', \
                          printf(iif(overhead < 10, '%.2f', '%.0f'), overhead))) \

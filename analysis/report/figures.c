@@ -64,10 +64,10 @@ allocsim_status figures_choose(struct database *database, uint64_t detailed_runs
                                figure_array *figures, struct allocsim_error *error)
 {
     TRY(ARRAY_PUSH(figures, (struct figure){.script = "overhead", .name = "overhead"}));
-    TRY(ARRAY_PUSH(figures, (struct figure){.script = "tradeoff", .name = "tradeoff_policy_time"}));
     TRY(ARRAY_PUSH(
         figures,
         (struct figure){.script = "tradeoff", .name = "tradeoff_driver_time", .time = "driver"}));
+    TRY(ARRAY_PUSH(figures, (struct figure){.script = "tradeoff", .name = "tradeoff_policy_time"}));
     TRY(database_query(database,
                        "SELECT *, trace_hash IN (SELECT trace_hash FROM runs JOIN maps USING (key))"
                        " AS has_details, trace_hash IN (SELECT trace_hash FROM runs"

@@ -32,12 +32,14 @@ static allocsim_status write_leader(void *context, struct record policy,
     (void)error;
     html_write(page->file,
                "<p class=\"answer\">$: <b>$</b>. It holds $ times the memory requested, and takes "
-               "$ an operation and $ in the driver ($).</p>\n",
+               "$ an operation and $ in the driver ($).$</p>\n",
                VALUES(record_value(policy, "title"), record_value(policy, "label"),
                       record_as(policy, "overhead", VALUE_REAL),
                       record_as(policy, "ns_per_op", VALUE_NANOSECONDS),
                       record_as(policy, "driver_ns", VALUE_NANOSECONDS),
-                      record_value(policy, "driver_time")));
+                      record_value(policy, "driver_time"),
+                      value_if(record_integer(policy, "ignoring_traces"),
+                               value_text(" It ignores something that a trace uses."))));
     return ALLOCSIM_OK;
 }
 
@@ -119,11 +121,11 @@ static allocsim_status write_figure(struct page *page, const struct figure *figu
                    VALUES(value_text(figure->name)));
         return ALLOCSIM_OK;
     }
-    fputs("<figure>", page->file);
+    fputs("<div class=\"scroll\"><figure>", page->file);
     TRY(html_image(page->file, path, figure->name, error));
     if (strcmp(figure->script, "map") == 0)
         TRY(write_hover_layer(page, figure->policy, error));
-    fputs("</figure>\n", page->file);
+    fputs("</figure></div>\n", page->file);
     return ALLOCSIM_OK;
 }
 
@@ -254,7 +256,8 @@ static allocsim_status write_rankings(struct page *page, struct allocsim_error *
           "capacity that completes a trace; where it is blank, <code>replay --fit</code> finds "
           "it. Ratios and policy time are geometric means; calls and driver time are sums. An "
           "<i>offline</i> policy knows every lifetime in advance. A <i>modelled</i> time comes "
-          "from a device's profile.</p>\n",
+          "from a device's profile. A policy that <i>ignores</i> streams or private pools reuses "
+          "memory where the program could not, which flatters it.</p>\n",
           page->file);
     TRY(write_overall_figures(page, "overhead", error));
     fputs("<h2 id=\"rankings\">For each trace</h2>\n", page->file);

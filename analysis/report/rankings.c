@@ -41,6 +41,8 @@ allocsim_status ranking_overall(struct database *database, struct ranking_reader
     return database_query(database,
                           "SELECT *," DRIVER_COLUMNS
                           " || iif(failed_traces, '; out of memory on ' || failed_traces, '')"
+                          " || iif(ignoring_traces, '; ignores part of ' || ignoring_traces"
+                          "        || iif(ignoring_traces = 1, ' trace', ' traces'), '')"
                           " AS remarks FROM policy_summary ORDER BY rank, label LIMIT ?",
                           VALUES(value_count(reader->most_rows)), relay_policy, reader, error);
 }

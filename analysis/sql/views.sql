@@ -58,7 +58,7 @@ DROP VIEW IF EXISTS policy_summary;
 CREATE VIEW policy_summary AS
 WITH means AS (
     SELECT label, max(offline) AS offline, max(driver_time) AS driver_time,
-           count(*) AS traces, sum(failures > 0) AS failed_traces,
+           count(*) AS traces, sum(failures > 0) AS failed_traces, count(ignored) AS ignoring_traces,
            exp(avg(ln(overhead))) AS overhead, max(overhead) AS worst_overhead,
            CASE WHEN count(min_capacity) = count(*) THEN exp(avg(ln(capacity_over_bound))) END
                AS capacity_over_bound,
@@ -72,8 +72,8 @@ WITH means AS (
 )
 SELECT label,
        rank() OVER (ORDER BY failed_traces, traces DESC, overhead IS NULL, overhead) AS rank,
-       offline, traces, failed_traces, overhead, worst_overhead, capacity_over_bound, ns_per_op,
-       device_calls, driver_ns, driver_time,
+       offline, traces, failed_traces, ignoring_traces, overhead, worst_overhead,
+       capacity_over_bound, ns_per_op, device_calls, driver_ns, driver_time,
        competes AND overhead < coalesce(min(overhead) OVER (
            PARTITION BY competes ORDER BY ns_per_op, overhead
            GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), overhead + 1)

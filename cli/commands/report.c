@@ -64,6 +64,10 @@ static allocsim_status print_result(struct report *report, struct allocsim_error
         return print_json(written, COUNT_OF(written));
     TRY(table_finish(&table, ranking_overall(&report->database, &reader, error)));
     putchar('\n');
+    print_remark(false, "The ratio is peak footprint / peak requested. 'Fits in' is the smallest "
+                        "capacity that completes a trace, and the bound is its peak of live bytes. "
+                        "Calls and driver time are sums; the rest are geometric means.");
+    putchar('\n');
     return print_list(&(struct named_value){"report:", value_text(report->page)}, 1);
 }
 

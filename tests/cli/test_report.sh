@@ -48,6 +48,15 @@ test_names_stay_text_in_gnuplot_svg_html_and_the_terminal() {
     done
 }
 
+test_a_policy_that_ignores_streams_is_marked_in_every_ranking() {
+    printf '%s\n' 'alloc 1 1MiB stream=1' 'free 1' 'alloc 2 1MiB stream=2' >a.trace
+    exits 0 allocsim replay a.trace -p tlsf --db a.db
+    exits 0 allocsim report a.db -o report --detail 0
+    contains out 'ignores part of 1 trace'
+    contains report/index.html 'It ignores something'
+    contains report/index.html '>ignores streams<'
+}
+
 test_runs_with_nothing_to_plot() {
     echo 'step' >idle.trace
     echo 'alloc 1 18446744073709551615' >refused.trace

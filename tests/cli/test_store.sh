@@ -213,6 +213,8 @@ test_a_version_1_database_opens_whole() {
         '1000 4000 3000 3500 500'
     ask new.db 'SELECT DISTINCT description FROM sites' 'train.py:7 (step)'
     ask old.db 'SELECT count(*) FROM runs' 3
+    # If this differs, the schema changed without a new version.
+    diff <(sqlite3 old.db .schema) <(sqlite3 new.db .schema)
     exits 0 allocsim report new.db -o report --detail 1
 }
 
