@@ -41,4 +41,4 @@ set yrange [0:peak / unit * 1.04]
 plot rows("SELECT event, requested FROM timeline WHERE key = ".fullest) using 1:($2 / unit) \
          with filledcurves y=0 linecolor rgb GREY title "requested by the program", \
      for [n = 1:count] series("footprint", n) using 1:($2 / unit) with lines \
-         linewidth 1.6 linecolor rgb colour(styles[n]) dashtype dashes(n) title names[n]
+         linewidth 2 linecolor rgb colour(styles[n]) dashtype dashes(n) title names[n]

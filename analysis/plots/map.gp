@@ -17,7 +17,8 @@ set bmargin at screen 0.11
 set xrange [real(word(window, 1)):real(word(window, 2))]
 set yrange [0:top / unit]
 
-set label RUN_NAME at screen 0.525, 0.965 center
+moves_pages = number("SELECT page_moves FROM runs WHERE ".OF_RUN) > 0
+set label RUN_NAME.(moves_pages ? " (a page that is mapped twice shows twice)" : "") at screen 0.525, 0.965 center
 set key at screen 0.525, 0.93 center top vertical maxrows 1
 is_whole = real(word(window, 2)) - real(word(window, 1)) >= number("SELECT max(event) FROM timeline WHERE ".OF_RUN)
 set xlabel (is_whole ? "event" : "event, around the most requested").(coverage == 1 ? "" : \
@@ -26,10 +27,6 @@ set ylabel "address, without unused ranges (".unit_name(top).")"
 set format x "%.0f"
 unset grid
 
-# Pages that have moved may be mapped at two addresses, and then they are drawn at both.
-idle = (coverage > 0.9 ? "held but idle" : "idle, or in a block not drawn") \
-    .(number("SELECT page_moves FROM runs WHERE ".OF_RUN) > 0 ? ", or a page’s second address" : "")
-
 # Three shades keep neighbours apart.
 shade(is_block, rank) = is_block == 0 ? 0xfbe3b0 : int(rank) % 3 == 0 ? 0x0072b2 : int(rank) % 3 == 1 ? 0x2b93ce : 0x56b4e9
 plot rows("SELECT begin_event, end_event, position, position + size, is_block, rank \
@@ -37,4 +34,4 @@ plot rows("SELECT begin_event, end_event, position, position + size, is_block, r
          using 1:($3 / unit):1:2:($3 / unit):($4 / unit):(shade($5, $6)) with boxxyerror \
          linecolor rgb variable notitle, \
      keyentry with boxes linecolor rgb "#2b93ce" title "in a block", \
-     keyentry with boxes linecolor rgb "#fbe3b0" title idle
+     keyentry with boxes linecolor rgb "#fbe3b0" title coverage > 0.9 ? "held but idle" : "idle, or in a block not drawn"

@@ -33,5 +33,5 @@ unset border
 unset grid
 unset key
 plot cells using 1:2:(0.48):(0.46):xticlabels(4):yticlabels(5) with boxxyerror linecolor rgb "#fbe3b0", \
-     cells using 1:2:(0.48):(0.46):($3 == 0 ? NaN : $3 < 1 ? 1 : $3) with boxxyerror linecolor palette, \
+     cells using 1:($3 == 0 ? NaN : $2):(0.48):(0.46):($3 < 1 ? 1 : $3) with boxxyerror linecolor palette, \
      cells using 1:2:6:($3 > 2.3 ? 0xffffff : 0) with labels textcolor rgb variable
