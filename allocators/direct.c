@@ -7,18 +7,21 @@
 #include "allocators/registry.h"
 #include "base/pool.h"
 
-#define NO_SEGMENT UINT64_MAX
+enum {
+    IDS_PER_BATCH = 64
+};
 
-/* Only so that destroy can find the live segments. */
-struct held {
-    struct held *made_before, *next_idle;
-    uint64_t segment;
+/* Only so that destroy can find the live segments. At a bit for each, they stay in the cache. */
+struct batch {
+    struct batch *made_before, *next_idle;
+    uint64_t first_id, live;
 };
 
 struct direct {
     struct allocsim_device *device;
     struct pool nodes;
-    struct held *made_last, *idle;
+    struct batch *made_last, *idle;
+    struct batch *open; /* that of the newest segment, or NULL if it has fallen idle */
 };
 
 static allocsim_status direct_create(struct allocsim_device *device,
@@ -32,7 +35,7 @@ static allocsim_status direct_create(struct allocsim_device *device,
     if (!direct)
         return ALLOCSIM_NO_HOST_MEMORY;
     direct->device = device;
-    pool_init(&direct->nodes, sizeof(struct held), device);
+    pool_init(&direct->nodes, sizeof(struct batch), device);
     *self = direct;
     return ALLOCSIM_OK;
 }
@@ -42,11 +45,26 @@ static void direct_destroy(void *self)
     struct direct *direct = self;
     struct allocsim_device *device = direct->device;
 
-    for (const struct held *held = direct->made_last; held; held = held->made_before)
-        if (held->segment != NO_SEGMENT)
-            device->ops->segment_free(device, held->segment);
+    for (const struct batch *batch = direct->made_last; batch; batch = batch->made_before)
+        for (uint64_t live = batch->live; live; live &= live - 1)
+            device->ops->segment_free(device, batch->first_id + (uint64_t)__builtin_ctzll(live));
     pool_free(&direct->nodes);
     device->ops->host_free(device, direct);
+}
+
+static void open_batch(struct direct *direct, uint64_t first_id)
+{
+    struct batch *batch = direct->idle;
+
+    if (batch) {
+        direct->idle = batch->next_idle;
+    } else {
+        batch = pool_take(&direct->nodes);
+        *batch = (struct batch){.made_before = direct->made_last};
+        direct->made_last = batch;
+    }
+    batch->first_id = first_id;
+    direct->open = batch;
 }
 
 static allocsim_status direct_alloc(void *self, const struct allocsim_request *request,
@@ -58,33 +76,30 @@ static allocsim_status direct_alloc(void *self, const struct allocsim_request *r
     TRY(pool_reserve(&direct->nodes, 1));
     TRY(direct->device->ops->segment_alloc(direct->device, request->size, request->alignment,
                                            request->kind, &segment));
-
-    struct held *held = direct->idle;
-    if (held) {
-        direct->idle = held->next_idle;
-    } else {
-        held = pool_take(&direct->nodes);
-        held->made_before = direct->made_last;
-        direct->made_last = held;
-    }
-    held->segment = segment.id;
+    if (!direct->open || segment.id - direct->open->first_id >= IDS_PER_BATCH)
+        open_batch(direct, segment.id);
+    direct->open->live |= UINT64_C(1) << (segment.id - direct->open->first_id);
     block->segment = segment.id;
     block->size = request->size;
-    block->token = (uintptr_t)held;
+    block->token = (uintptr_t)direct->open;
     return ALLOCSIM_OK;
 }
 
 static allocsim_status direct_free(void *self, const struct allocsim_block *block, uint64_t stream)
 {
     struct direct *direct = self;
-    struct held *held = (struct held *)block->token;
+    struct batch *batch = (struct batch *)block->token;
 
     (void)stream;
-    __builtin_prefetch(held, 1); /* it arrives while the driver works */
+    __builtin_prefetch(batch, 1); /* it arrives while the driver works */
     direct->device->ops->segment_free(direct->device, block->segment);
-    held->segment = NO_SEGMENT;
-    held->next_idle = direct->idle;
-    direct->idle = held;
+    batch->live &= ~(UINT64_C(1) << (block->segment - batch->first_id));
+    if (batch->live)
+        return ALLOCSIM_OK;
+    batch->next_idle = direct->idle;
+    direct->idle = batch;
+    if (direct->open == batch)
+        direct->open = NULL;
     return ALLOCSIM_OK;
 }
 
