@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/size.h"
 #include "sim/lifetimes.h"
@@ -332,18 +333,31 @@ void replay_take_back_failure(struct replay *replay)
     memset(replay->buffer_ended, 0, replay->trace->buffers.declared.count * sizeof(bool));
 }
 
+/* Many slots get huge pages: even a prefetch waits for a TLB miss, as the policy's time. */
+static struct slot *make_slots(size_t count)
+{
+    const size_t huge_page = 2 * MIB, used = count * sizeof(struct slot);
+    size_t alignment = used < huge_page ? _Alignof(struct slot) : huge_page;
+    size_t bytes = (used + alignment - 1) & -alignment;
+    struct slot *slots = aligned_alloc(alignment, bytes);
+
+    if (!slots)
+        return NULL;
+    if (alignment == huge_page)
+        madvise(slots, bytes, MADV_HUGEPAGE); /* only a hint */
+    return memset(slots, 0, used);
+}
+
 static allocsim_status make_tables(struct replay *replay)
 {
     const struct trace *trace = replay->trace;
     size_t count = interner_count(&trace->traits);
-    size_t slot_bytes = ((size_t)trace->summary.slot_count + 1) * sizeof *replay->slots;
 
-    replay->slots = aligned_alloc(_Alignof(struct slot), slot_bytes);
+    replay->slots = make_slots((size_t)trace->summary.slot_count + 1);
     replay->templates = calloc(count + 1, sizeof *replay->templates);
     replay->buffer_ended = calloc(trace->buffers.declared.count + 1, sizeof(bool));
     if (!replay->slots || !replay->templates || !replay->buffer_ended)
         return ALLOCSIM_NO_HOST_MEMORY;
-    memset(replay->slots, 0, slot_bytes);
     for (uint32_t i = 0; i < count; i++) {
         const struct traits *traits = trace_traits(trace, i);
 
