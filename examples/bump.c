@@ -77,7 +77,7 @@ const struct allocsim_policy allocsim_plugin = {
     .options = (const struct allocsim_option[]){{"arena", ALLOCSIM_OPTION_SIZE, "64GiB",
                                                  "4KiB|1MiB|64GiB", "the size of the arena"},
                                                 {0}},
-    .traits = ALLOCSIM_RECOVERS,
+    .traits = ALLOCSIM_RECOVERS | ALLOCSIM_NEVER_RETRIES,
     .max_alignment = MAX_ALIGNMENT,
     .create = create,
     .destroy = destroy,

@@ -37,4 +37,18 @@ test_a_size_that_wraps_is_refused_online_and_an_error_offline() {
     refuses '64 bits' allocsim replay wraps.trace -p blob --json
 }
 
+test_explain_reports_each_blob() {
+    printf '%s\n' 'alloc 1 100 align=16' 'alloc 2 300 align=64' 'free 1' 'alloc 3 40' >a.trace
+    exits 0 allocsim explain a.trace -p blob --statistics --json
+    equal "$(jq -c '[.statistics[]]' out)" '[2,300,64,1,100,16,2]'
+}
+
+test_the_manual_lists_every_policy() {
+    local name
+    exits 0 allocsim policies --json
+    for name in $(field name) recorded cuda-async; do
+        grep -q "^| \[[^]]*\`$name\`" "$ROOT/docs/policies.md" || fail "no row for $name"
+    done
+}
+
 run_tests
