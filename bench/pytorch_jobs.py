@@ -1,10 +1,14 @@
 """Trains the sample workloads on a real GPU under PyTorch's allocators and under allocsim's.
 
-usage: pytorch_jobs.py ALLOCSIM FOLDER      (`make bench-pytorch`; FOLDER gets the snapshots)
+usage: pytorch_jobs.py ALLOCSIM FOLDER [PART...]    (`make bench-pytorch`; FOLDER gets snapshots)
 
-Prints three tables: losses and memory against the simulator's prediction, a job under a memory
-cap, and step times. Each job is a process of its own. Needs torchvision, transformers and
-torch_geometric, and about 60 GiB of GPU memory, as the untimed jobs run side by side.
+Each part prints a table, and all run by default:
+  memory    losses, and peaks against the simulator's prediction
+  cap       a job under a memory cap
+  speed     step times
+
+Each job is a process of its own. Needs torchvision, transformers and torch_geometric, and about
+60 GiB of GPU memory, as a part's jobs are on the GPU together.
 """
 from __future__ import annotations
 
@@ -16,8 +20,9 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,8 +34,9 @@ MIB = 1 << 20
 ALLOCATORS = {"default": "caching", "expandable": "caching:expandable_segments:True",
               "paged": "paged", "tlsf": "tlsf"}
 TRAINED = ("resnet50_train", "gpt2_varlen")
-CAPPED = "gnn_sampled"
-WARM_UP_STEPS, ROUNDS, STEPS_PER_ROUND = 60, 72, 5
+CAPPED, CAP_PERCENT = "gnn_sampled", 103  # of its peak requested
+CONTROL = "default, again"  # shows how far two processes differ with no cause
+WARM_UP_STEPS, ROUNDS, STEPS_PER_ROUND = 40, 40, 4
 
 
 @dataclass
@@ -44,13 +50,14 @@ class Outcome:
 # ---- In a job's process. PyTorch is imported only once its environment is set. ----
 
 def start(allocator: str, deterministic: bool) -> None:
-    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = ALLOCATORS[allocator].partition(":")[2]
+    policy, _, settings = ALLOCATORS.get(allocator, "caching").partition(":")
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = settings
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     os.environ["OMP_NUM_THREADS"] = "1"
     import allocsim_torch
     import torch
-    if not ALLOCATORS[allocator].startswith("caching"):
-        allocsim_torch.install(allocator)
+    if policy != "caching":
+        allocsim_torch.install(policy)
     torch.use_deterministic_algorithms(deterministic)
     # cuDNN's attention compiles a plan for each new length, which would hide the allocator.
     torch.backends.cuda.enable_cudnn_sdp(False)
@@ -134,13 +141,17 @@ def time_steps(count: int) -> float:
 Jobs = dict[tuple[str, str], ProcessPoolExecutor]
 
 
-def spawn(workloads: tuple[str, ...], allocators: list[str], deterministic: bool) -> Jobs:
+@contextmanager
+def spawn(workloads: tuple[str, ...], allocators: list[str],
+          deterministic: bool = False) -> Iterator[Jobs]:
     jobs = {(workload, allocator): ProcessPoolExecutor(1, multiprocessing.get_context("spawn"),
                                                        start, (allocator, deterministic))
             for workload in workloads for allocator in allocators}
     for job in jobs.values():
         job.submit(int)  # starts the process
-    return jobs
+    yield jobs
+    with ThreadPoolExecutor(len(jobs)) as threads:  # a process takes a second or two to exit
+        threads.map(ProcessPoolExecutor.shutdown, jobs.values())
 
 
 def print_row(*cells: object) -> None:
@@ -158,10 +169,12 @@ def predict(allocsim: str, snapshot: Path, policy: str) -> int:
     return json.loads(subprocess.check_output(replay))["peak_reserved"]
 
 
-def compare_memory(jobs: Jobs, allocsim: str, folder: Path) -> None:
-    runs = {(workload, allocator): job.submit(
-        run_whole, workload, folder / f"{workload}.pickle" if allocator == "default" else None)
-        for (workload, allocator), job in jobs.items()}
+def compare_memory(allocsim: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with spawn(TRAINED, list(ALLOCATORS), deterministic=True) as jobs:
+        runs = {(workload, allocator): job.submit(
+            run_whole, workload, folder / f"{workload}.pickle" if allocator == "default" else None)
+            for (workload, allocator), job in jobs.items()}
     print_head("workload", "allocator", "losses", "peak reserved", "over requested", "predicted")
     for (workload, allocator), run in runs.items():
         outcome, reference = run.result(), runs[workload, "default"].result()
@@ -173,24 +186,27 @@ def compare_memory(jobs: Jobs, allocsim: str, folder: Path) -> None:
                   f"{predicted // MIB} MiB ({predicted / outcome.peak_reserved - 1:+.1%})")
 
 
-def compare_under_cap(jobs: Jobs, uncapped: Outcome) -> None:
-    cap = uncapped.peak_requested * 103 // 100
-    runs = {key: job.submit(run_whole, CAPPED, cap=cap) for key, job in jobs.items()}
+def compare_under_cap() -> None:
+    with spawn((CAPPED,), [CONTROL, "default", "expandable", "paged"]) as jobs:
+        uncapped = jobs[CAPPED, CONTROL].submit(run_whole, CAPPED).result()
+        cap = uncapped.peak_requested * CAP_PERCENT // 100
+        runs = {key: job.submit(run_whole, CAPPED, cap=cap)
+                for key, job in jobs.items() if CONTROL not in key}
     print_head("workload", "allocator", f"under a cap of {cap // MIB} MiB", "steps done")
     for key, run in runs.items():
         outcome = run.result()
         print_row(*key, "completes" if outcome.completed else "out of memory", len(outcome.losses))
 
 
-def compare_speed(jobs: Jobs, workload: str) -> None:
-    """The allocators take turns, and each round's steps have the same shapes for all."""
-    times: dict[str, list[float]] = {allocator: [] for allocator in ALLOCATORS}
-    before = {name: jobs[workload, name].submit(counters).result() for name in ALLOCATORS}
+def take_turns(workload: str, jobs: dict[str, ProcessPoolExecutor]) -> None:
+    """Each round's steps have the same shapes for all, and the order is shuffled."""
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    before = {name: job.submit(counters).result() for name, job in jobs.items()}
     for number in range(ROUNDS):
-        for name in random.Random(number).sample(list(ALLOCATORS), len(ALLOCATORS)):
-            times[name].append(jobs[workload, name].submit(time_steps, STEPS_PER_ROUND).result())
+        for name in random.Random(number).sample(list(jobs), len(jobs)):
+            times[name].append(jobs[name].submit(time_steps, STEPS_PER_ROUND).result())
     for name, own in times.items():
-        after = jobs[workload, name].submit(counters).result()
+        after = jobs[name].submit(counters).result()
         low, median, high = statistics.quantiles(a / b for a, b in zip(own, times["default"]))
         print_row(workload, name, f"{statistics.mean(own) * 1000:.2f} ms",
                   f"{median:.3f} ({low:.3f} to {high:.3f})",
@@ -198,28 +214,26 @@ def compare_speed(jobs: Jobs, workload: str) -> None:
                   after["page_moves"] - before[name]["page_moves"])
 
 
-def main(allocsim: str, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    exact = spawn(TRAINED, list(ALLOCATORS), deterministic=True)
-    sizing = spawn((CAPPED,), ["default"], deterministic=False)
-    capped = spawn((CAPPED,), ["default", "expandable", "paged"], deterministic=False)
-    timed = spawn(TRAINED, list(ALLOCATORS), deterministic=False)
-    uncapped = sizing[CAPPED, "default"].submit(run_whole, CAPPED)
-    warming = [job.submit(warm_up, workload) for (workload, _), job in timed.items()]
+def compare_speed() -> None:
+    names = [*ALLOCATORS, CONTROL]
+    with spawn(TRAINED, names) as jobs:
+        for warming in [job.submit(warm_up, workload) for (workload, _), job in jobs.items()]:
+            warming.result()
+        print_head("workload", "allocator", "mean step", "over default: median (quartiles)",
+                   "reserved over requested", "page moves while timed")
+        for workload in TRAINED:
+            take_turns(workload, {name: jobs[workload, name] for name in names})
 
-    compare_memory(exact, allocsim, folder)
-    compare_under_cap(capped, uncapped.result())
-    for job in [*exact.values(), *sizing.values(), *capped.values()]:
-        job.shutdown()
-    for future in warming:
-        future.result()
-    print_head("workload", "allocator", "mean step", "over default: median (quartiles)",
-               "reserved over requested", "page moves while timed")
-    for workload in TRAINED:
-        compare_speed(timed, workload)
+
+def main(arguments: list[str]) -> None:
+    parts: dict[str, Callable[[], None]] = {
+        "memory": lambda: compare_memory(arguments[0], Path(arguments[1])),
+        "cap": compare_under_cap, "speed": compare_speed}
+    if len(arguments) < 2 or not set(arguments[2:]) <= set(parts):
+        sys.exit(__doc__)
+    for name in arguments[2:] or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(sys.argv[1:])
