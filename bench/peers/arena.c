@@ -9,10 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "allocators/tlsf/tlsf.h"
-#include "bench/peers/contender.h"
+#include "base/clock.h"
+#include "base/size.h"
+#include "bench/peers/script.h"
 #include "sim/run.h"
 #include "traces/reader.h"
 
@@ -77,54 +78,11 @@ static const struct contender *const contenders[] = {
 struct race {
     struct trace trace;
     struct workload workload;
-    ARRAY(struct call) calls;
     struct script script;
     void *instances[COUNT_OF(contenders)];
     uint64_t high_water[COUNT_OF(contenders)];
     double ns_per_op[RUNNERS][TURNS];
 };
-
-static allocsim_status add_call(struct race *race, size_t slot, uint64_t size)
-{
-    if (size == 0 && !race->script.slots[slot])
-        return ALLOCSIM_OK;
-    race->script.slots[slot] = size ? race : NULL;
-    return size_align(size, ARENA_ALIGNMENT, &size)
-               ? ARRAY_PUSH(&race->calls, (struct call){size, slot})
-               : ALLOCSIM_REFUSED;
-}
-
-static allocsim_status write_script(struct race *race)
-{
-    const struct trace *trace = &race->workload.trace;
-
-    race->script.slot_count = trace->summary.slot_count;
-    race->script.slots = calloc(race->script.slot_count + 1, sizeof(void *));
-    if (!race->script.slots)
-        return ALLOCSIM_NO_HOST_MEMORY;
-    for (size_t at = 0; at < trace->events.count; at++) {
-        const struct event *event = &trace->events.items[at];
-
-        if (event->kind == EVENT_ALLOC)
-            TRY(add_call(race, event->slot, trace->requests.items[event->index].size));
-        else if (event->kind == EVENT_FREE)
-            TRY(add_call(race, event->slot, 0));
-    }
-    for (size_t slot = 0; slot < race->script.slot_count; slot++)
-        TRY(add_call(race, slot, 0));
-    race->script.calls = race->calls.items;
-    race->script.count = race->calls.count;
-    return ALLOCSIM_OK;
-}
-
-/* Unlike the wall clock, it stands still while other programs have the core. */
-static double processor_ns(void)
-{
-    struct timespec now = {0};
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
 
 /* A replay is charged for everything, from opening the device to closing it. */
 static allocsim_status run_once(struct race *race, enum runner runner, double *ns_per_op,
@@ -140,7 +98,7 @@ static allocsim_status run_once(struct race *race, enum runner runner, double *n
 
     TRY(policy_parse(&policy, "tlsf:arena=1TiB", error));
 
-    double start = processor_ns();
+    uint64_t start = clock_cpu_ns();
     if (runner >= REPLAY) {
         TRY(run_execute(&config, &result, error));
         calls = result.replay.operations;
@@ -149,7 +107,7 @@ static allocsim_status run_once(struct race *race, enum runner runner, double *n
         if (race->high_water[runner] == 0)
             return FAIL(error, ALLOCSIM_INVALID, "it is empty, or does not fit in the arena");
     }
-    *ns_per_op = (processor_ns() - start) / (double)calls;
+    *ns_per_op = (double)(clock_cpu_ns() - start) / (double)calls;
     return ALLOCSIM_OK;
 }
 
@@ -157,7 +115,7 @@ static allocsim_status run_race(struct race *race, const char *path, struct allo
 {
     TRY(trace_read(path, &(struct read_options){0}, &race->trace, error));
     TRY(workload_prepare(&race->workload, &race->trace, error));
-    TRY(write_script(race));
+    TRY(script_write(&race->script, &race->workload.trace, ARENA_ALIGNMENT));
     for (size_t i = 0; i < COUNT_OF(contenders); i++)
         if (contenders[i] && !(race->instances[i] = contenders[i]->open(&race->script)))
             return ALLOCSIM_NO_HOST_MEMORY;
@@ -174,8 +132,7 @@ static void end_race(struct race *race)
     for (size_t i = 0; i < COUNT_OF(contenders); i++)
         if (race->instances[i])
             contenders[i]->close(race->instances[i]);
-    free(race->calls.items);
-    free(race->script.slots);
+    script_free(&race->script);
     workload_free(&race->workload);
     trace_free(&race->trace);
 }
