@@ -77,6 +77,9 @@ def install(policy: str | None = None) -> None:
     torch.cuda.memory.change_current_allocator(pluggable)
     # The hook above would refuse too, but only once the random generators are in capture mode.
     setattr(torch.cuda.CUDAGraph, "__new__", staticmethod(_refuse_graph))
+    # These have no hook, and would stop every program that logs torch.cuda.max_memory_allocated().
+    setattr(torch._C, "_cuda_memoryStats", _stats_by_pytorchs_names)
+    setattr(torch._C, "_cuda_resetPeakMemoryStats", reset_peak_memory_stats)
 
 
 def _index_of(device: torch.device | str | int | None) -> int:
@@ -89,6 +92,14 @@ def memory_stats(device: torch.device | str | int | None = None) -> dict[str, in
     visit = _VISITOR(lambda _, name, value: found.update({name.decode(): value}))
     _library().allocsim_torch_statistics(_index_of(device), visit, None)
     return found
+
+
+def _stats_by_pytorchs_names(device: int) -> dict[str, object]:
+    own = memory_stats(device)
+    names = {"allocated": "requested", "requested": "requested", "reserved": "reserved"}
+    return {f"{theirs}_bytes": {"all": {"current": own.get(ours, 0),
+                                        "peak": own.get(f"peak_{ours}", 0)}}
+            for theirs, ours in names.items()}
 
 
 def reset_peak_memory_stats(device: torch.device | str | int | None = None) -> None:

@@ -41,6 +41,14 @@ class InsidePyTorch(unittest.TestCase):
         self.assertEqual(stat("reserved"), reserved)
         self.assertEqual(torch.empty(0, device="cuda").numel(), 0)
 
+    def test_pytorchs_own_counters_follow_the_policy(self):
+        before = torch.cuda.memory_allocated()
+        filled(300, 1)
+        self.assertEqual(torch.cuda.max_memory_allocated(), before + 300 * MIB)
+        self.assertEqual(torch.cuda.max_memory_reserved(), stat("peak_reserved"))
+        torch.cuda.reset_peak_memory_stats()
+        self.assertEqual(torch.cuda.max_memory_allocated(), before)
+
     def test_out_of_memory_is_pytorchs_error_and_harms_nothing(self):
         with self.assertRaisesRegex(torch.OutOfMemoryError, "CUDA out of memory.*1.00 TiB"):
             filled(MIB, 1)
