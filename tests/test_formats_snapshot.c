@@ -185,6 +185,10 @@ TEST(lies_and_loops_are_refused)
                   "segment 0: it lacks");
     memset(deep + 2, '(', sizeof deep - 2);
     refuses_bytes(((struct text){deep, sizeof deep}), "nested deeper than the limit of 1000");
+    /* Tuples of one item need no mark. */
+    memset(deep + 2, '\x85', sizeof deep - 2);
+    deep[2] = 'N';
+    refuses_bytes(((struct text){deep, sizeof deep}), "byte 1004: nested deeper");
 }
 
 TEST(a_list_that_doubles_100_times_is_never_expanded)

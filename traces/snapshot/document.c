@@ -6,6 +6,7 @@
 enum {
     FOLDED_ENTRY = PICKLE_FIRST_FOLDED,
     FOLDED_FRAME,
+    FOLDED_BLOCK,
     FOLDED_SITE,
     FOLDED_POOL,
     FOLDED_HISTORY /* consecutive entries: the first, and in the low bits their count */
@@ -17,8 +18,8 @@ enum {
     MAX_ENTRIES = (1 << HISTORY_BITS) - 1
 };
 
-_Static_assert(WORD_line + 1 == (int)PICKLE_RECORD_KEYS,
-               "the keys of entries and frames come first");
+_Static_assert(WORD_history + 1 == (int)PICKLE_RECORD_KEYS,
+               "the keys of entries, frames and blocks come first");
 
 /* Origin number 0. */
 #define PLAIN_ORIGIN ((struct origin){0, POOL_UNKNOWN})
@@ -86,7 +87,8 @@ static allocsim_status fold_site(struct document *document, struct pickle_items 
     return ALLOCSIM_OK;
 }
 
-allocsim_status document_site(struct document *document, pickle_value frames, uint32_t *site)
+/* SITE_NONE for anything but a list of frames. */
+static allocsim_status read_site(struct document *document, pickle_value frames, uint32_t *site)
 {
     if (pickle_type(frames) == PICKLE_LIST) {
         pickle_value *folded = &document->pickle.containers.items[pickle_payload(frames)].folded;
@@ -160,7 +162,7 @@ static inline allocsim_status fill_entry(struct document *document, struct entry
     if (pickle_type(of[WORD_frames]) == FOLDED_SITE)
         entry->site = (uint32_t)pickle_payload(of[WORD_frames]);
     else if (of[WORD_frames])
-        TRY(document_site(document, of[WORD_frames], &entry->site));
+        TRY(read_site(document, of[WORD_frames], &entry->site));
     if (of[WORD_pool_id])
         TRY(document_pool(document, of[WORD_pool_id], &origin.pool));
     if (origin.stream != document->last_origin.stream || origin.pool != document->last_origin.pool)
@@ -179,6 +181,47 @@ static inline allocsim_status add_entry(struct document *document, struct entry 
     return ARRAY_PUSH(&document->entries, entry);
 }
 
+static allocsim_status read_block(struct document *document, const struct pickle_record *record,
+                                  struct snapshot_block *block)
+{
+    /* Around version 2.0, a block kept its request in a `history` list. */
+    struct pickle_items history = pickle_items_of(&document->pickle, record->of[WORD_history]);
+    pickle_value frames = record->of[WORD_frames];
+
+    *block = (struct snapshot_block){.state = document_word(record->of[WORD_state])};
+    pickle_unsigned(&document->pickle, record->of[WORD_size], &block->size);
+    block->requested_size = block->size;
+    if (history.count) {
+        document_get_unsigned(document, history.values[0], WORD_real_size, &block->requested_size);
+        frames = document_get(document, history.values[0], WORD_frames);
+    }
+    pickle_unsigned(&document->pickle, record->of[WORD_requested_size], &block->requested_size);
+    return read_site(document, frames, &block->site);
+}
+
+static allocsim_status fold_block(struct document *document, const struct pickle_record *record,
+                                  pickle_value *value)
+{
+    struct snapshot_block block;
+
+    TRY(read_block(document, record, &block));
+    *value = pickle_make(FOLDED_BLOCK, document->blocks.count);
+    return ARRAY_PUSH(&document->blocks, block);
+}
+
+allocsim_status document_block(struct document *document, pickle_value dict,
+                               struct snapshot_block *block)
+{
+    if (pickle_type(dict) == FOLDED_BLOCK) {
+        *block = document->blocks.items[pickle_payload(dict)];
+        return ALLOCSIM_OK;
+    }
+
+    struct pickle_record record = pickle_record_of(
+        pickle_items_of(&document->pickle, pickle_is_dict(dict) ? dict : PICKLE_NONE));
+    return read_block(document, &record, block);
+}
+
 static allocsim_status fold_dict(void *context, pickle_value *target,
                                  const struct pickle_record *record, bool *taken)
 {
@@ -191,9 +234,12 @@ static allocsim_status fold_dict(void *context, pickle_value *target,
     }
     if (pickle_type(*target) == FOLDED_ENTRY)
         TRY(fill_entry(document, &document->entries.items[pickle_payload(*target)], record));
+    else if (is_new && record->of[WORD_state] && record->of[WORD_size])
+        TRY(fold_block(document, record, target));
     else if (is_new)
         TRY(fold_frame(document, record, target));
-    *taken = pickle_type(*target) == FOLDED_ENTRY || pickle_type(*target) == FOLDED_FRAME;
+    *taken = pickle_type(*target) == FOLDED_ENTRY || pickle_type(*target) == FOLDED_FRAME ||
+             (is_new && pickle_type(*target) == FOLDED_BLOCK);
     return ALLOCSIM_OK;
 }
 
@@ -338,5 +384,6 @@ void document_free(struct document *document)
     interner_free(&document->origins);
     interner_free(&document->pools);
     free(document->entries.items);
+    free(document->blocks.items);
     free(document->stack.items);
 }

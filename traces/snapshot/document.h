@@ -1,4 +1,4 @@
-/* A loaded snapshot: its history entries and call stacks in compact form, the rest as it came. */
+/* A loaded snapshot: its entries, blocks and call stacks in compact form, the rest as it came. */
 #ifndef TRACES_SNAPSHOT_DOCUMENT_H
 #define TRACES_SNAPSHOT_DOCUMENT_H
 
@@ -9,13 +9,13 @@
 /* clang-format off */
 #define SNAPSHOT_WORDS(X)                                                                         \
     X(action) X(addr) X(size) X(stream) X(time_us) X(frames) X(device_free) X(pool_id)            \
-    X(name) X(filename) X(line)                                                                   \
+    X(name) X(filename) X(line) X(requested_size) X(state) X(history)                             \
     X(alloc) X(free_requested) X(free_completed) X(segment_alloc) X(segment_free) X(segment_map)  \
     X(segment_unmap) X(oom)                                                                       \
     X(segments) X(device_traces) X(allocator_settings)                                            \
     X(device) X(address) X(total_size) X(segment_type) X(small) X(segment_pool_id)                \
     X(is_expandable) X(blocks)                                                                    \
-    X(requested_size) X(state) X(inactive) X(active_allocated) X(history) X(real_size)            \
+    X(inactive) X(active_allocated) X(real_size)                                                  \
     X(PYTORCH_CUDA_ALLOC_CONF) X(max_split_size) X(garbage_collection_threshold)                  \
     X(expandable_segments) X(roundup_power2_divisions)
 /* clang-format on */
@@ -49,12 +49,21 @@ struct entry {
     unsigned fields : 3;
 };
 
+/* A part of a final segment. */
+struct snapshot_block {
+    uint64_t size; /* 0 if it has none */
+    uint64_t requested_size;
+    uint32_t site;
+    enum word state;
+};
+
 struct document {
     struct pickle pickle;
     pickle_value root;
     const struct source *source;
     struct sites *sites;
     ARRAY(struct entry) entries;
+    ARRAY(struct snapshot_block) blocks;
     struct interner origins, pools;
     struct origin last_origin;
     uint32_t last_origin_number;
@@ -97,8 +106,8 @@ bool document_measure_history(const struct document *document, pickle_value list
 allocsim_status document_history(struct document *document, pickle_value list,
                                  struct entries *history);
 
-/* SITE_NONE for anything but a list of frames. */
-allocsim_status document_site(struct document *document, pickle_value frames, uint32_t *site);
+allocsim_status document_block(struct document *document, pickle_value dict,
+                               struct snapshot_block *block);
 /* 0 for the default pool, from 1 up for the others, and POOL_UNKNOWN for anything but a pair. */
 allocsim_status document_pool(struct document *document, pickle_value pair, uint64_t *pool);
 

@@ -1,47 +1,17 @@
 /* The `segments` of a snapshot: the allocator's state at the end of its history. */
 #include "traces/snapshot/parts.h"
 
-/* Around version 2.0, a block kept its request in a `history` list. */
-static allocsim_status read_request(struct document *document, pickle_value block,
-                                    struct new_request *request)
+static allocsim_status check_blocks(struct document *document, struct pickle_items dicts,
+                                    uint64_t room)
 {
-    struct pickle_items history =
-        pickle_items_of(&document->pickle, document_get(document, block, WORD_history));
-    pickle_value frames = document_get(document, block, WORD_frames);
+    for (size_t i = 0; i < dicts.count; i++) {
+        struct snapshot_block block;
 
-    if (history.count) {
-        document_get_unsigned(document, history.values[0], WORD_real_size, &request->size);
-        frames = document_get(document, history.values[0], WORD_frames);
-    }
-    document_get_unsigned(document, block, WORD_requested_size, &request->size);
-    return document_site(document, frames, &request->site);
-}
-
-static allocsim_status read_blocks(struct document *document, struct pickle_items list,
-                                   const struct final_segment *segment, struct final_blocks *blocks)
-{
-    uint64_t used = 0;
-
-    for (size_t i = 0; i < list.count; i++) {
-        enum word state = document_word(document_get(document, list.values[i], WORD_state));
-        struct final_block block = {
-            .request = {.address = segment->address + used,
-                        .traits = {.alignment = 1,
-                                   .stream = segment->stream,
-                                   .pool = segment->pool}},
-            .deferred = state != WORD_active_allocated,
-        };
-
-        if (!document_get_unsigned(document, list.values[i], WORD_size, &block.block_size) ||
-            block.block_size == 0 || block.block_size > segment->size - used)
+        TRY(document_block(document, dicts.values[i], &block));
+        if (block.size == 0 || block.size > room)
             return FAIL(document->error, ALLOCSIM_INVALID,
                         "block %zu has no size, or does not fit in the segment", i);
-        used += block.block_size;
-        if (state == WORD_inactive)
-            continue;
-        block.request.size = block.block_size;
-        TRY(read_request(document, list.values[i], &block.request));
-        TRY(ARRAY_PUSH(&blocks->list, block));
+        room -= block.size;
     }
     return ALLOCSIM_OK;
 }
@@ -81,7 +51,11 @@ static allocsim_status read_segment(struct document *document, pickle_value dict
         segment.pool = 0;
     TRY(ARRAY_PUSH(&trace->final_segments, segment));
     TRY(claim_list(document, list));
-    return read_blocks(document, pickle_items_of(&document->pickle, list), &segment, blocks);
+
+    struct pickle_items dicts = pickle_items_of(&document->pickle, list);
+    TRY(check_blocks(document, dicts, segment.size));
+    blocks->count += dicts.count;
+    return ARRAY_PUSH(&blocks->segments, (struct segment_blocks){segment, dicts});
 }
 
 allocsim_status snapshot_read_segments(struct document *document, pickle_value segments,

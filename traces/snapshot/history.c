@@ -128,12 +128,16 @@ static allocsim_status add_oom(struct history *history, const struct entry *entr
                          &index);
 }
 
-static allocsim_status add_start_block(struct history *history, const struct new_request *request,
-                                       bool deferred, uint64_t block_size, uint64_t *held)
+/* For a block that the history frees but never allocated. */
+static allocsim_status add_early_block(struct history *history, const struct entry *entry,
+                                       uint64_t *held)
 {
+    bool deferred = entry->action == WORD_free_completed && history->count_of[WORD_free_requested];
+    struct new_request request = request_of(history, entry, 0);
     uint32_t index;
 
-    TRY(trace_add_start_block(history->trace, request, deferred, block_size, &index));
+    request.site = SITE_NONE; /* the frames are those of the free */
+    TRY(trace_add_start_block(history->trace, &request, deferred, 0, &index));
     *held = index | (deferred ? HELD_DEFERRED : 0);
     return map_put(&history->start_block, index, history->trace->start_blocks.count - 1);
 }
@@ -151,13 +155,8 @@ static allocsim_status add_free(struct history *history, const struct entry *ent
     bool requested = entry->action == WORD_free_requested;
     uint64_t held = map_remove(&history->held, entry->address);
 
-    if (held == MAP_NONE) {
-        struct new_request request = request_of(history, entry, 0);
-
-        request.site = SITE_NONE; /* the frames are those of the free */
-        TRY(add_start_block(history, &request, !requested && history->count_of[WORD_free_requested],
-                            0, &held));
-    }
+    if (held == MAP_NONE)
+        TRY(add_early_block(history, entry, &held));
     if (requested && held & HELD_DEFERRED)
         return FAIL(history->document->error, ALLOCSIM_INVALID,
                     "address %#" PRIx64 " is freed twice", entry->address);
@@ -205,16 +204,43 @@ static allocsim_status add_entry(struct history *history, const struct entry *en
     return trace_set_time(history->trace, size_saturate((wide_size)entry->time_us * 1000));
 }
 
-static allocsim_status add_survivor(struct history *history, const struct final_block *block)
+static allocsim_status add_survivor(struct history *history, const struct final_segment *segment,
+                                    uint64_t address, const struct snapshot_block *block)
 {
-    uint64_t held = map_get(&history->held, block->request.address);
+    uint64_t held = map_get(&history->held, address);
 
-    if (held == MAP_NONE)
-        return add_start_block(history, &block->request, block->deferred, block->block_size, &held);
+    if (held == MAP_NONE) {
+        struct new_request request = {
+            .size = block->requested_size,
+            .traits = {.alignment = 1, .stream = segment->stream, .pool = segment->pool},
+            .site = block->site,
+            .address = address,
+        };
+        uint32_t index;
+
+        return trace_add_start_block(history->trace, &request,
+                                     block->state != WORD_active_allocated, block->size, &index);
+    }
 
     uint64_t place = map_get(&history->start_block, (uint32_t)held);
     if (place != MAP_NONE)
-        history->trace->start_blocks.items[place].block_size = block->block_size;
+        history->trace->start_blocks.items[place].block_size = block->size;
+    return ALLOCSIM_OK;
+}
+
+/* The blocks that are live or deferred at the end. */
+static allocsim_status add_survivors(struct history *history, const struct segment_blocks *blocks)
+{
+    uint64_t address = blocks->segment.address;
+
+    for (size_t i = 0; i < blocks->dicts.count; i++) {
+        struct snapshot_block block;
+
+        TRY(document_block(history->document, blocks->dicts.values[i], &block));
+        if (block.state != WORD_inactive)
+            TRY(add_survivor(history, &blocks->segment, address, &block));
+        address += block.size;
+    }
     return ALLOCSIM_OK;
 }
 
@@ -229,8 +255,8 @@ static allocsim_status add_all(struct history *history, const struct final_block
     struct trace *trace = history->trace;
 
     survey(history);
-    TRY(trace_expect(trace, history->entries.count + 2 * blocks->list.count,
-                     history->count_of[WORD_alloc] + blocks->list.count));
+    TRY(trace_expect(trace, history->entries.count + 2 * blocks->count,
+                     history->count_of[WORD_alloc] + blocks->count));
     for (; history->at < history->entries.count; history->at++) {
         allocsim_status status = add_entry(history, &history->entries.items[history->at]);
 
@@ -239,8 +265,8 @@ static allocsim_status add_all(struct history *history, const struct final_block
                                  history->at);
     }
     TRY(trace_note_early_blocks(trace, trace->start_blocks.count));
-    for (size_t i = 0; i < blocks->list.count; i++)
-        TRY(add_survivor(history, &blocks->list.items[i]));
+    for (size_t i = 0; i < blocks->segments.count; i++)
+        TRY(add_survivors(history, &blocks->segments.items[i]));
     if (trace->start_blocks.count && trace->addresses.count == trace->requests.count)
         qsort_r(trace->start_blocks.items, trace->start_blocks.count, sizeof(struct start_block),
                 compare_addresses, trace->addresses.items);

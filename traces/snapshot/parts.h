@@ -5,15 +5,15 @@
 #include "traces/builder.h"
 #include "traces/snapshot/document.h"
 
-/* A block that is live or deferred at the end of the history. */
-struct final_block {
-    struct new_request request;
-    uint64_t block_size;
-    bool deferred;
+/* A final segment, with the dicts of its blocks in the order of their addresses. */
+struct segment_blocks {
+    struct final_segment segment;
+    struct pickle_items dicts;
 };
 
 struct final_blocks {
-    ARRAY(struct final_block) list;
+    ARRAY(struct segment_blocks) segments;
+    size_t count;
 };
 
 /* final_state.c: adds the device's final segments to the trace, and lists their blocks. */

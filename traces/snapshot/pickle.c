@@ -129,11 +129,17 @@ static inline void drop_to(struct machine *machine, size_t place)
         machine->aliases.count--;
 }
 
-static allocsim_status open_mark(struct machine *machine)
+static allocsim_status check_nesting(const struct machine *machine, size_t depth)
 {
-    if (machine->mark_count == MAX_NESTING)
+    if (depth > MAX_NESTING)
         return FAIL(machine->error, ALLOCSIM_INVALID, "nested deeper than the limit of %d",
                     MAX_NESTING);
+    return ALLOCSIM_OK;
+}
+
+static allocsim_status open_mark(struct machine *machine)
+{
+    TRY(check_nesting(machine, machine->mark_count + 1));
     machine->marks[machine->mark_count++] = machine->stack.count;
     return ALLOCSIM_OK;
 }
@@ -177,7 +183,8 @@ static inline allocsim_status fill(struct machine *machine, pickle_value *target
         return ALLOCSIM_OK;
     if (!(as_dict ? pickle_is_dict : pickle_is_list)(*target))
         return malformed(machine, "it adds items to a value that cannot take them");
-    return pickle_extend(pickle, target, items);
+    TRY(pickle_extend(pickle, target, items));
+    return check_nesting(machine, pickle_depth(pickle, *target));
 }
 
 static allocsim_status fill_top(struct machine *machine, bool as_dict, size_t count)

@@ -29,7 +29,7 @@ enum pickle_type {
 
 enum {
     PICKLE_TYPE_BITS = 4,
-    PICKLE_RECORD_KEYS = 11,
+    PICKLE_RECORD_KEYS = 14,
     /* A real dict has a dozen. The bound keeps a huge shared one from being searched often. */
     PICKLE_KEYS_SEARCHED = 256
 };
@@ -48,6 +48,7 @@ struct pickle_record {
 struct pickle_container {
     ARRAY(pickle_value) items;
     pickle_value folded; /* the caller's, to remember what it has made of this one */
+    size_t depth;        /* counted as its items were when added */
 };
 
 /* Start from a zeroed one with the first four set. */
@@ -122,6 +123,8 @@ bool pickle_is_list(pickle_value value);
 bool pickle_is_dict(pickle_value value);
 /* None for anything but an ordinary container. */
 struct pickle_items pickle_items_of(const struct pickle *pickle, pickle_value value);
+/* 0 for anything but an ordinary container, and 1 for one that holds no other. */
+size_t pickle_depth(const struct pickle *pickle, pickle_value value);
 /* Makes an empty list or dict an ordinary container if need be, and adds the items to it. */
 allocsim_status pickle_extend(struct pickle *pickle, pickle_value *target,
                               struct pickle_items items);

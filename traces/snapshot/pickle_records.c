@@ -1,5 +1,5 @@
 /*
- * The pickle machine's shortcut. Nearly all of a snapshot is small, flat dicts: history entries
+ * The pickle machine's shortcut. Nearly all of a snapshot is small, flat dicts: entries, blocks
  * and frames. These go straight from their bytes to the caller's fold, without stack or marks. At
  * anything rare or wrong the dict is given up, and pickle.c runs it from its start.
  *

@@ -44,6 +44,11 @@ struct pickle_items pickle_items_of(const struct pickle *pickle, pickle_value va
     return (struct pickle_items){container->items.items, container->items.count};
 }
 
+size_t pickle_depth(const struct pickle *pickle, pickle_value value)
+{
+    return is_container(value) ? pickle->containers.items[pickle_payload(value)].depth : 0;
+}
+
 allocsim_status pickle_extend(struct pickle *pickle, pickle_value *target,
                               struct pickle_items items)
 {
@@ -57,9 +62,10 @@ allocsim_status pickle_extend(struct pickle *pickle, pickle_value *target,
 
     struct pickle_container *container = &pickle->containers.items[pickle_payload(*target)];
     TRY(ARRAY_RESERVE(&container->items, items.count));
-    memcpy(container->items.items + container->items.count, items.values,
-           items.count * sizeof *items.values);
-    container->items.count += items.count;
+    for (size_t i = 0; i < items.count; i++) {
+        container->items.items[container->items.count++] = items.values[i];
+        container->depth = size_max(container->depth, 1 + pickle_depth(pickle, items.values[i]));
+    }
     return ALLOCSIM_OK;
 }
 

@@ -77,7 +77,7 @@ static allocsim_status read_snapshot(struct source *source, const struct read_op
 
     if (status == ALLOCSIM_OK)
         status = convert(&document, options, &blocks, trace);
-    free(blocks.list.items);
+    free(blocks.segments.items);
     document_free(&document);
     return status;
 }
