@@ -5,7 +5,7 @@ BUNDLED_SCRIPTS := bench/simulator-accuracy bench/record-overhead tests/run test
                    $(wildcard tests/gpu/*.sh tests/gpu/*.cu) tests/vectors/buffers
 
 # The shared libarchive would bring libxml2, ICU and a libstdc++ that displaces the host's.
-BUNDLE_LIBRARIES = $(subst -larchive,-l:libarchive.a -l:libzstd.so.1 -llzma -lbz2 -lnettle,$(LIBRARIES))
+BUNDLE_LIBRARIES = $(subst -larchive,-l:libarchive.a -llzma -lbz2 -lnettle,$(LIBRARIES))
 # RPATH, unlike RUNPATH, also serves the libraries' own needs.
 bundle_link = $(LINK) -s $(1) $(LIBRARY) $(BUNDLE_LIBRARIES) \
               -Wl,--gc-sections,--disable-new-dtags,-rpath,'$$ORIGIN/$(2)' -o $(BUNDLE)/bin/$(3)

@@ -1,9 +1,12 @@
+/* libarchive compresses, except for zstd: it would leave out the checksum that reveals damage. */
 #include "traces/sink.h"
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zstd.h>
 
 #include "base/size.h"
 
@@ -15,7 +18,7 @@ static const struct packing {
 } packings[] = {
     {".gz", archive_write_set_format_raw, archive_write_add_filter_gzip},
     {".xz", archive_write_set_format_raw, archive_write_add_filter_xz},
-    {".zst", archive_write_set_format_raw, archive_write_add_filter_zstd},
+    {".zst", NULL, NULL},
     {".zip", archive_write_set_format_zip, archive_write_add_filter_none},
 };
 
@@ -34,7 +37,35 @@ bool sink_compresses(const char *path)
     return packing_of(path) != NULL;
 }
 
-static ssize_t pack(void *archive, const char *bytes, size_t size)
+static bool run_zstd(struct sink *sink, ZSTD_inBuffer in, ZSTD_EndDirective directive)
+{
+    char packed[BUFSIZ];
+    size_t waiting;
+
+    do {
+        ZSTD_outBuffer out = {packed, sizeof packed, 0};
+
+        waiting = ZSTD_compressStream2(sink->zstd, &out, &in, directive);
+        if (ZSTD_isError(waiting) || fwrite(packed, 1, out.pos, sink->output.file) != out.pos)
+            return false;
+    } while (directive == ZSTD_e_end ? waiting > 0 : in.pos < in.size);
+    return true;
+}
+
+static ssize_t pack_zstd(void *sink, const char *bytes, size_t size)
+{
+    return run_zstd(sink, (ZSTD_inBuffer){bytes, size, 0}, ZSTD_e_continue) ? (ssize_t)size : 0;
+}
+
+static bool start_zstd(struct sink *sink)
+{
+    sink->zstd = ZSTD_createCCtx();
+    if (sink->zstd && !ZSTD_isError(ZSTD_CCtx_setParameter(sink->zstd, ZSTD_c_checksumFlag, 1)))
+        sink->file = fopencookie(sink, "w", (cookie_io_functions_t){.write = pack_zstd});
+    return sink->file != NULL;
+}
+
+static ssize_t pack_archive(void *archive, const char *bytes, size_t size)
 {
     la_ssize_t written = archive_write_data(archive, bytes, size);
 
@@ -59,7 +90,7 @@ static bool write_header(struct archive *archive, const char *path)
     return written;
 }
 
-static bool start_packing(struct sink *sink, const struct packing *packing, const char *path)
+static bool start_archive(struct sink *sink, const struct packing *packing, const char *path)
 {
     struct archive *archive = sink->archive = archive_write_new();
 
@@ -69,13 +100,13 @@ static bool start_packing(struct sink *sink, const struct packing *packing, cons
         archive_write_open_FILE(archive, sink->output.file) != ARCHIVE_OK ||
         !write_header(archive, path))
         return false;
-    sink->file = fopencookie(archive, "w", (cookie_io_functions_t){.write = pack});
+    sink->file = fopencookie(archive, "w", (cookie_io_functions_t){.write = pack_archive});
     return sink->file != NULL;
 }
 
 static allocsim_status packing_failure(const struct sink *sink, struct allocsim_error *error)
 {
-    int cause = sink->archive ? archive_errno(sink->archive) : 0;
+    int cause = sink->archive ? archive_errno(sink->archive) : errno;
 
     return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: cannot write: %s", sink->output.path,
                 cause > 0 ? strerror(cause) : "the compressor failed");
@@ -89,21 +120,23 @@ allocsim_status sink_open(struct sink *sink, const char *path, struct allocsim_e
     TRY(output_open(&sink->output, path, error));
     if (!packing)
         sink->file = sink->output.file;
-    else if (!start_packing(sink, packing, path))
+    else if (!(packing->set_format ? start_archive(sink, packing, path) : start_zstd(sink)))
         return sink_close(sink, packing_failure(sink, error), error);
     return ALLOCSIM_OK;
 }
 
 allocsim_status sink_close(struct sink *sink, allocsim_status status, struct allocsim_error *error)
 {
-    if (sink->archive && sink->file) {
+    if (sink->file && sink->file != sink->output.file) {
         bool failed = ferror(sink->file);
 
         failed |= fclose(sink->file) != 0;
-        failed |= archive_write_close(sink->archive) != ARCHIVE_OK;
+        failed |= sink->zstd ? !run_zstd(sink, (ZSTD_inBuffer){0}, ZSTD_e_end)
+                             : archive_write_close(sink->archive) != ARCHIVE_OK;
         if (failed && status == ALLOCSIM_OK)
             status = packing_failure(sink, error);
     }
     archive_write_free(sink->archive);
+    ZSTD_freeCCtx(sink->zstd);
     return output_close(&sink->output, status, error);
 }

@@ -7,7 +7,9 @@
 struct sink {
     FILE *file; /* write the plain bytes here */
     struct output output;
+    /* At most one of these compresses. */
     struct archive *archive;
+    struct ZSTD_CCtx_s *zstd;
 };
 
 bool sink_compresses(const char *path);

@@ -89,6 +89,20 @@ test_a_cut_or_damaged_file_is_never_a_shorter_trace() {
     refuses 'cut short or damaged' allocsim info bad
 }
 
+# Damage to a name of random letters gives another valid name, which only a checksum reveals.
+test_what_allocsim_packs_has_a_checksum() {
+    local extension
+    echo "frame 1 \"$(seq 3000 | xz | base64 -w 0)\" 1 \"f\"" >a.trace
+    printf 'site 1 1\nalloc 1 1 site=1\n' >>a.trace
+    for extension in gz xz zst zip; do
+        exits 0 allocsim convert a.trace bad.$extension
+        flip bad.$extension 400
+        refuses 'cut short or damaged' allocsim info bad.$extension
+    done
+    exits 0 allocsim convert a.trace good.zst
+    zstd -lv good.zst 2>&1 | grep -q 'Check: XXH64'
+}
+
 test_a_zip_holds_one_trace_and_any_litter() {
     mkdir -p run __MACOSX/run
     random_trace 100 run/é.trace
@@ -167,12 +181,12 @@ test_an_output_never_replaces_an_input() {
 
 test_a_failed_write_leaves_the_old_file() {
     mkdir to
-    for name in to/a.trace to/a.gz; do
+    for name in to/a.trace to/a.gz to/a.zst; do
         echo old >$name
         (ulimit -f 8 && refuses 'cannot write: File too large' allocsim generate random -o $name)
         equal "$(cat $name)" old
     done
-    equal "$(find to -type f | wc -l)" 2
+    equal "$(find to -type f | wc -l)" 3
     refuses 'No space left' allocsim generate random -o /dev/full
     chmod 600 to/a.trace
     random_trace 10 to/a.trace
@@ -228,6 +242,8 @@ test_reference_profiles_have_their_published_peaks() {
 snapshots/profiler.json.gz 0 216 1106175488 1106175488
 third-party/samples/profiler_resnet18_cpu.json cpu 248 117349888 117349888
 third-party/samples/profiler_v100_training.json.gz 1 13385 2532893696 6629508096
+third-party/samples/profiler_v100_training.json.gz cpu 620 8 8
+third-party/samples/profiler_resnet50_no_addr.json.gz cpu 2310 57803264 57803264
 third-party/samples/profiler_resnet50_no_addr.json.gz 0 4110 2791636480 2791636480
 END
     exits 0 allocsim info --json "$REFERENCE_DATA"/third-party/samples/*.pickle
