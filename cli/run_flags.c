@@ -21,8 +21,8 @@ void run_flags_add(struct flags *flags, struct run_flags *run)
     FLAG(flags, .name = "gpu", .value_name = "N", .integer = &device->gpu,
          .help = "which real GPU to run on");
     FLAG(flags, .name = "profile", .value_name = "FILE", .text = &run->profile_path,
-         .help =
-             "the simulated device's size and costs: h100, or a file from 'allocsim calibrate'");
+         .help = "the simulated device's size and costs: h100, h200, or a file from 'allocsim "
+                 "calibrate'");
     FLAG(flags, .name = "capacity", .value_name = "SIZE", .size = &device->capacity,
          .given = &device->has_capacity, .help = "the size of the device, such as 24GiB");
     FLAG(flags, .name = "check", .on = &run->config.check,

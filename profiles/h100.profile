@@ -1,10 +1,13 @@
 allocsim-profile 1
+# Driver 580.178.04, Linux 6.18 in a virtual machine on an Intel Xeon.
+# wipe_gib is the steady pace of `direct` on the CuPy and JAX samples. Each copy includes some
+# 50 microseconds for waking the GPU.
 name NVIDIA H100 80GB HBM3
 total 85017493504
 page_size 2MiB
 
 # Microseconds for one call.
-fixed reserve=38.67 unreserve=20.34 synchronize=0.60 fence_record=1.13 fence_query=0.42 first_call=190.69
+fixed reserve=38.67 unreserve=20.34 synchronize=0.60 fence_record=1.13 fence_query=0.42 first_call=190.69 wipe_gib=2520
 cost 0 alloc=3.13 free=2.63 create=0.00 map=0.00 unmap=0.00 release=0.00 copy=58.55
 cost 2MiB alloc=59.23 free=46.85 create=14.39 map=36.81 unmap=22.35 release=14.94 copy=67.60
 cost 4MiB alloc=57.33 free=48.01 create=13.76 map=36.14 unmap=21.85 release=16.31 copy=88.25

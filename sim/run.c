@@ -90,7 +90,11 @@ static allocsim_status run_pass(const struct run_config *config, struct pass *pa
     status = replay_close(&replay, status, error);
     if (pass->result)
         memcpy(pass->result->broken_rule, replay.broken_rule, sizeof replay.broken_rule);
+
+    uint64_t peak_footprint = setup.device->totals.peak_footprint;
     device_close(setup.device);
+    if (device_is_real(&config->device))
+        device_let_wipe(peak_footprint);
     pass->elapsed_ns = clock_ns() - start;
     return status;
 }

@@ -165,7 +165,8 @@ static enum exit_status run(const struct command *command, int argc, char **argv
     FLAG(&flags, .name = "policy", .letter = 'p', .value_name = "POLICY", .list = &fitting.policies,
          .help = "as for replay (default: the standard set)");
     FLAG(&flags, .name = "profile", .value_name = "FILE", .text = &fitting.profile_path,
-         .help = "the simulated device's page size, from 'allocsim calibrate'");
+         .help =
+             "the simulated device's page size: h100, h200, or a file from 'allocsim calibrate'");
     FLAG(&flags, .name = "jobs", .letter = 'j', .value_name = "N", .integer = &fitting.jobs,
          .help = "policies at a time (default: one on each core)");
     FLAG(&flags, .name = "timeout", .value_name = "SECONDS", .seconds_as_ns = &fitting.patience_ns,

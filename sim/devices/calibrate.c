@@ -6,10 +6,8 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/size.h"
 #include "sim/devices/open.h"
 #include "sim/workers.h"
@@ -20,9 +18,7 @@ enum {
     /* Calls cost more as the driver's tables grow, so a round holds as many as a policy might. */
     MOST_AT_ONCE = 64,
     SHARED_SIZE = 4096,
-    FIRST_CALL_PAGES = 32,
-    /* The driver wipes freed memory in the background, which slows other calls. A low guess. */
-    WIPED_BYTES_PER_NS = 200
+    FIRST_CALL_PAGES = 32
 };
 
 #define BYTES_AT_ONCE (2 * GIB)
@@ -40,13 +36,6 @@ static double lap(struct bench *bench, uint64_t calls)
 
     bench->mark_ns = device_driver_ns(bench->device);
     return (double)(bench->mark_ns - before) / 1000 / (double)calls;
-}
-
-static void let_wipe(uint64_t bytes)
-{
-    uint64_t ns = bytes / WIPED_BYTES_PER_NS;
-
-    nanosleep(&(struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)}, NULL);
 }
 
 /* Calls are slow for a moment after a pause. This takes that on itself. */
@@ -80,7 +69,7 @@ static allocsim_status time_segments(struct bench *bench, uint64_t size, uint64_
     for (uint64_t i = 0; i < count; i++)
         ops->segment_free(bench->public, segments[i].id);
     times[COST_FREE] = lap(bench, count);
-    let_wipe(size * count);
+    device_let_wipe(size * count);
     return ALLOCSIM_OK;
 }
 
@@ -106,7 +95,7 @@ static allocsim_status time_handles(struct bench *bench, uint64_t size, uint64_t
     times[COST_RELEASE] = lap(bench, count);
     ops->unreserve(bench->public, range.id);
     lap(bench, 1);
-    let_wipe(size * count);
+    device_let_wipe(size * count);
     return ALLOCSIM_OK;
 }
 
@@ -166,7 +155,7 @@ static allocsim_status time_wiping(struct bench *bench, double *microseconds_per
         ops->segment_free(bench->public, segment.id);
     }
     *microseconds_per_gib = lap(bench, CALLS) * (double)GIB / (double)size;
-    let_wipe(bench->public->total);
+    device_let_wipe(bench->public->total);
     return ALLOCSIM_OK;
 }
 

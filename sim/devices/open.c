@@ -1,5 +1,8 @@
 #include "sim/devices/open.h"
 
+#include <time.h>
+
+#include "base/clock.h"
 #include "base/size.h"
 #include "sim/devices/cuda/open.h"
 #include "sim/devices/simulated.h"
@@ -53,6 +56,16 @@ allocsim_status device_open(const struct device_config *config, struct device **
     TRY(find_driver(config, &found, error));
     TRY(found->open(config, &driver, error));
     return device_create(driver, config, device, error);
+}
+
+void device_let_wipe(uint64_t bytes)
+{
+    enum {
+        BYTES_PER_NS = 200 /* half the pace of an H100 */
+    };
+    uint64_t ns = bytes / BYTES_PER_NS;
+
+    nanosleep(&(struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)}, NULL);
 }
 
 static allocsim_status open_and_close(void *config, struct job *job)

@@ -17,4 +17,7 @@ allocsim_status device_probe(const struct device_config *config, struct allocsim
 /* False for the simulated device. Opens nothing. */
 bool device_is_real(const struct device_config *config);
 
+/* Pauses while a real driver wipes `bytes` that were freed, lest a later request wait for that. */
+void device_let_wipe(uint64_t bytes);
+
 #endif

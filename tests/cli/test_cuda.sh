@@ -89,6 +89,7 @@ test_the_accuracy_tables_mark_what_differs() {
             "$ROOT/bench/simulator-accuracy" allocsim runs small.trace -p direct -p caching
     }
     compare
+    contains out ' | 2.000 | 4 | '
     contains out 'to the byte, in 2 of 2 runs'
     sed -i '1s/"device_allocs":3/"device_allocs":4/' runs/real-2.jsonl
     compare
