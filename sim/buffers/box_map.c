@@ -1,5 +1,5 @@
 /*
- * A treap in which each node knows the bounding box of its subtree.
+ * A treap in which each node knows the bounding box and the highest value of its subtree.
  *
  * Boxes are ordered by their rough proportions, and then by their corners, along a Z-order curve
  * that is stretched to those proportions. So a subtree holds boxes that are alike and close
@@ -19,6 +19,7 @@ struct box_node {
     uint32_t priority;
     unsigned shape;
     struct box bounds;
+    uint64_t highest;
     struct box_entry entry;
 };
 
@@ -72,12 +73,19 @@ static int compare_to_node(const struct box *box, unsigned shape, const struct b
     return order;
 }
 
+static void include(struct box_node *top, const struct box_node *below)
+{
+    box_widen(&top->bounds, &below->bounds);
+    top->highest = size_max(top->highest, below->highest);
+}
+
 static struct box_node *refresh(struct box_node *node)
 {
     node->bounds = node->entry.box;
+    node->highest = node->entry.value;
     for (int side = 0; side < 2; side++)
         if (node->child[side])
-            box_widen(&node->bounds, &node->child[side]->bounds);
+            include(node, node->child[side]);
     return node;
 }
 
@@ -90,7 +98,7 @@ static struct box_node *insert_below(struct box_node *top, struct box_node *node
     int side = compare_to_node(&node->entry.box, node->shape, top) > 0;
     struct box_node *child = top->child[side] = insert_below(top->child[side], node);
     if (child->priority <= top->priority) {
-        box_widen(&top->bounds, &node->entry.box);
+        include(top, child);
         return top;
     }
     top->child[side] = child->child[!side];
@@ -137,9 +145,8 @@ allocsim_status box_map_insert(struct box_map *map, const struct box_entry *entr
     struct box_node *node = pool_take(&store->nodes);
     *node = (struct box_node){.priority = (uint32_t)random_next(&store->priorities),
                               .shape = shape_of(&entry->box),
-                              .bounds = entry->box,
                               .entry = *entry};
-    map->root = insert_below(map->root, node);
+    map->root = insert_below(map->root, refresh(node));
     map->count++;
     store->peak_count = size_max(store->peak_count, ++store->count);
     return ALLOCSIM_OK;
@@ -201,6 +208,26 @@ static const struct box_entry *covering_below(const struct box_node *node, const
 const struct box_entry *box_map_covering(const struct box_map *map, const struct box *box)
 {
     return covering_below(map->root, box);
+}
+
+static uint64_t highest_below(const struct box_node *node, const struct box *box, uint64_t so_far,
+                              uint64_t *effort)
+{
+    for (; node && node->highest > so_far && box_overlaps(&node->bounds, box);
+         node = node->child[0]) {
+        ++*effort;
+        if (box_contains(box, &node->bounds))
+            return node->highest;
+        if (box_overlaps(&node->entry.box, box))
+            so_far = size_max(so_far, node->entry.value);
+        so_far = highest_below(node->child[1], box, so_far, effort);
+    }
+    return so_far;
+}
+
+uint64_t box_map_highest(const struct box_map *map, const struct box *box)
+{
+    return highest_below(map->root, box, 0, &map->store->effort);
 }
 
 static allocsim_status collect_below(const struct box_node *node, const struct box *box,

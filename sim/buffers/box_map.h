@@ -48,6 +48,8 @@ void box_map_clear(struct box_map *map);
 const struct box_entry *box_map_find(const struct box_map *map, const struct box *box);
 /* The entry that contains all of `box`, or NULL. */
 const struct box_entry *box_map_covering(const struct box_map *map, const struct box *box);
+/* The highest value among the entries that overlap `box`, or 0. */
+uint64_t box_map_highest(const struct box_map *map, const struct box *box);
 /* Replaces `found` with the entries that overlap `box`, or with all if that is NULL. */
 allocsim_status box_map_collect(const struct box_map *map, const struct box *box, box_list *found);
 

@@ -5,14 +5,15 @@ enum {
     FEW_BOXES = 16
 };
 
+/* The highest value has the last finish. */
 static struct box_entry entry_of(const struct box *box, struct stamp stamp)
 {
-    return (struct box_entry){*box, (uint64_t)stamp.era << 32 | stamp.finish};
+    return (struct box_entry){*box, (uint64_t)stamp.finish << 32 | stamp.era};
 }
 
 static struct stamp stamp_of(const struct chronicle *chronicle, const struct box_entry *entry)
 {
-    struct stamp stamp = {(uint32_t)(entry->value >> 32), (uint32_t)entry->value};
+    struct stamp stamp = {.era = (uint32_t)entry->value, .finish = (uint32_t)(entry->value >> 32)};
 
     if (stamp.era >= chronicle->stand_in.era)
         return stamp;
@@ -67,13 +68,13 @@ static uint64_t volume_within(const box_list *list, const struct box *box)
     return volume;
 }
 
-/* Does any element make this use wait for a collapsed writer? The chronicle has the users of `box`.
- */
+/* Must this use wait for a collapsed writer? For a write, the chronicle has the readers. */
 static allocsim_status meets_old_writer(struct history *history, struct chronicle *chronicle,
                                         const struct box *box, enum access_mode mode, bool *meets)
 {
-    uint64_t spared = volume_within(&chronicle->writers, box);
+    TRY(find_recent_writers(history, chronicle, box));
 
+    uint64_t spared = volume_within(&chronicle->writers, box);
     if (mode == ACCESS_WRITE && chronicle->readers.count) {
         spared += volume_within(&chronicle->readers, box);
         for (size_t i = 0; i < chronicle->writers.count; i++) {
@@ -88,16 +89,14 @@ static allocsim_status meets_old_writer(struct history *history, struct chronicl
     return ALLOCSIM_OK;
 }
 
-/* A write may as well wait for a recent writer that has readers, since those finish later. */
+/* A use may as well wait for every writer, since its readers and the stand-in finish later. */
 allocsim_status history_wait(struct history *history, struct chronicle *chronicle,
                              const struct box *box, enum access_mode mode, uint32_t *start)
 {
     bool meets_stand_in = false;
 
     raise_to(start, history->allocation.finish);
-    TRY(find_recent_writers(history, chronicle, box));
-    for (size_t i = 0; i < chronicle->writers.count; i++)
-        raise_to(start, stamp_of(chronicle, &chronicle->writers.items[i]).finish);
+    raise_to(start, (uint32_t)(box_map_highest(&history->writers, box) >> 32));
     if (mode & ACCESS_WRITE) {
         TRY(box_map_collect(&history->readers, box, &chronicle->readers));
         for (size_t i = 0; i < chronicle->readers.count; i++) {

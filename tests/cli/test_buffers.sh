@@ -93,6 +93,13 @@ test_the_warning_comes_once_at_the_tenth_backing() {
     equal "$(cat err)" ''
 }
 
+test_the_chain_is_found_where_each_task_reads_what_all_before_it_wrote() {
+    seq 0 29999 | awk 'BEGIN { print "buffer 1 4 30000" }
+        { print "access 1 read 0:" $1, "write", $1 ":" $1 + 1 }' >a.trace
+    exits 0 allocsim replay a.trace -p direct --json
+    equal "$(field longest_chain)" 30000
+}
+
 test_converting_loses_nothing() {
     exits 0 allocsim convert "$VECTORS/buffers/random_mix.trace" again.trace
     exits 0 allocsim info "$VECTORS/buffers/random_mix.trace" again.trace --json
