@@ -43,8 +43,9 @@ allocsim_status database_open(struct database *database, const char *path, bool 
         return ALLOCSIM_NO_HOST_MEMORY;
 
     /* Even a reader asks to write: it may have to roll back what a killed writer left. */
-    int code = sqlite3_open_v2(name, &database->connection,
-                               SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), NULL);
+    int code = sqlite3_open_v2(
+        name, &database->connection,
+        SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), NULL);
     sqlite3_free(name);
     TRY(outcome(database, code, error));
     sqlite3_busy_handler(database->connection, wait_for_writer, NULL);
