@@ -3,7 +3,7 @@ load ARG0[:strlen(ARG0) - strlen("slack.gp")]."../../analysis/plots/common.gp"
 
 means = "SELECT exp(avg(ln(own.overhead))), \
                 100 * exp(avg(ln(1.0 * own.driver_ns / direct.driver_ns))), \
-                printf('%%s: %%d moves', substr(own.label, instr(own.label, '=') + 1), avg(moved.page_moves)) \
+                printf('%%s (%%d)', substr(own.label, instr(own.label, '=') + 1), avg(moved.page_moves)) \
          FROM comparison AS own JOIN comparison AS direct USING (trace_hash) \
               JOIN runs AS moved ON moved.key = own.key \
          WHERE direct.label = 'direct' AND own.label LIKE '%s' GROUP BY own.label \
@@ -19,7 +19,7 @@ set yrange [1:*]
 set offsets 0, graph 0.14, graph 0.05, 0
 set grid xtics
 set key top right
-plot paged using 2:1 with linespoints pointtype 7 linewidth 2 linecolor rgb BLUE title "paged, by slack", \
+plot paged using 2:1 with linespoints pointtype 7 linewidth 2 linecolor rgb BLUE title "paged: slack (mean page moves)", \
      paged using 2:1:3 with labels left offset 0.9, 0.4 textcolor rgb BLUE notitle, \
      rows(sprintf(means, "caching%")) using 2:1 with points pointtype 5 linecolor rgb RED \
          title "PyTorch's expandable segments"
