@@ -153,7 +153,7 @@ static allocsim_status stitch(struct order *order, struct growth plain)
     uint64_t least_saving = order->frugal ? 0 : size_min(order->slack, order->size) / 4;
     if ((order->missing ? plan_growth(order).bytes : 0) + least_saving >= plain.bytes)
         drop_pieces(order);
-    if (order->missing)
+    if (!order->first || order->missing)
         TRY(finish_on_new_memory(order));
     if (!order->first->next_piece)
         return ALLOCSIM_OK;
