@@ -49,6 +49,18 @@ TEST(rmm_leaves_out_a_last_line_cut_anywhere_before_its_stream)
                                 "alloc 0 8 address=0x100;# line 3 is cut short, and was left out;");
 }
 
+TEST(rmm_tells_a_cut_stream_by_the_streams_before_it)
+{
+#define FIRST_ROW RMM "1,,allocate,0x100,8,0x55aa10\n"
+#define FIRST_EVENT "alloc 0 8 stream=5614096 address=0x100;"
+    assert_reads_as(FIRST_ROW "1,,free,0x100,8,0x55a",
+                    FIRST_EVENT "# line 3 is cut short, and was left out;");
+    assert_reads_as(FIRST_ROW "1,,free,0x100,8,0x55a\n", FIRST_EVENT "free 0 stream=1370;");
+    assert_reads_as(FIRST_ROW "1,,free,0x100,8,0x55aa10", FIRST_EVENT "free 0;");
+    assert_reads_as(FIRST_ROW "1,,free,0x100,8,0x56", FIRST_EVENT "free 0 stream=86;");
+    assert_reads_as(FIRST_ROW "1,,free,0x100,8,0.0", FIRST_EVENT "free 0 stream=0;");
+}
+
 TEST(rmm_names_what_it_cannot_read)
 {
     assert_refused(RMM "1,,allocate,0x100,1.05E+06,0", "line 2: column 'Size': '1.05E+06' is in");
@@ -56,6 +68,10 @@ TEST(rmm_names_what_it_cannot_read)
     assert_refused(RMM "1,,borrow,0x100,8,0\n", "line 2: 'borrow' is not an action");
     assert_refused(RMM "1,,free,0x10000000000000000,8,0\n", "not a hexadecimal handle");
     assert_refused(RMM "1,,free,1.4E+14,8,0\n", "scientific");
+    assert_refused(RMM RMM, "line 2: a second header");
+    assert_refused(RMM "1,,free,0x100,1\xc2\xa0"
+                       "024,0\n",
+                   "the line holds a no-break space");
     assert_refused("Thread,Time,Action,Pointer\n", "the column 'Size' is missing");
     assert_refused("[ 41][12:00:00:000001][info  ] ----- RMM LOG BEGIN -----\n", "debug log");
     assert_reads_as(RMM "1,,allocate,0x100,8,0\n1,,allocate,0x100,9,0\n",
@@ -150,6 +166,7 @@ int main(void)
         cmocka_unit_test(rmm_pairs_by_pointer_across_threads_streams_and_midnight),
         cmocka_unit_test(rmm_has_had_several_layouts),
         cmocka_unit_test(rmm_leaves_out_a_last_line_cut_anywhere_before_its_stream),
+        cmocka_unit_test(rmm_tells_a_cut_stream_by_the_streams_before_it),
         cmocka_unit_test(rmm_names_what_it_cannot_read),
         cmocka_unit_test(profiler_events_are_sorted_stably_to_the_nanosecond),
         cmocka_unit_test(profiler_prefers_any_gpu_to_a_busier_cpu),

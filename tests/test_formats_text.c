@@ -31,6 +31,10 @@ TEST(bad_lines_are_named_with_their_cause)
         {"step\r\n\r\nalloc 1 1.05E+06", "line 3: '1.05E+06' is in scientific notation"},
         {"alloc 1 1,024", "ambiguous"},
         {"alloc 1 1 024", "unexpected '024'"},
+        {"free\xc2\xa0"
+         "1",
+         "the line holds a no-break space"},
+        {"step\n\xef\xbb\xbfstep", "the line holds a byte-order mark"},
         {"alloc 1 4K", "not a size"},
         {"alloc 1 -5", "negative"},
         {"alloc 1 18446744073709551616", "does not fit in 64 bits"},

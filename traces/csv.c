@@ -26,6 +26,7 @@ struct csv {
     size_t filled; /* cells up to the last that is not empty */
     uint64_t line;
     bool row_ended;
+    bool ends_file; /* with no line ending */
     bool out_of_memory;
 };
 
@@ -212,12 +213,6 @@ static allocsim_status check_width(const struct csv *csv, struct allocsim_error 
                 csv->cells.count, csv->width);
 }
 
-/* Any other fault in a last line is the file's own, and must be reported. */
-static bool row_stops_early(const struct csv *csv)
-{
-    return csv->filled < csv->width || text_is(cell_at(csv, csv->filled - 1), "0x");
-}
-
 static allocsim_status read_rows(struct csv *csv, struct source *source, csv_row_handler *handle,
                                  void *context, uint64_t *cut_line, struct allocsim_error *error)
 {
@@ -229,10 +224,13 @@ static allocsim_status read_rows(struct csv *csv, struct source *source, csv_row
         if (csv->filled == 0)
             continue;
 
+        csv->ends_file = !source->line_ended;
+
         allocsim_status status = check_width(csv, error);
         if (status == ALLOCSIM_OK)
             status = handle(context, csv, error);
-        if (status == ALLOCSIM_INVALID && cut_line && !source->line_ended && row_stops_early(csv)) {
+        /* Any other fault in a last line is the file's own, and must be reported. */
+        if (status == ALLOCSIM_INVALID && cut_line && csv->ends_file && csv->filled < csv->width) {
             *cut_line = csv->line;
             error->message[0] = '\0';
             return ALLOCSIM_OK;
@@ -263,6 +261,11 @@ const char *csv_name(const struct csv *row, size_t column)
 uint64_t csv_line(const struct csv *row)
 {
     return row->line;
+}
+
+bool csv_ends_in(const struct csv *row, size_t column)
+{
+    return row->ends_file && row->names[column] && row->positions[column] + 1 == row->cells.count;
 }
 
 struct text csv_cell(const struct csv *row, size_t column)

@@ -47,6 +47,8 @@ allocsim_status csv_read(struct source *source, struct csv_layout layout, csv_ro
 /* The entry of `names` that the header used, or NULL if the file lacks the column. */
 const char *csv_name(const struct csv *row, size_t column);
 uint64_t csv_line(const struct csv *row);
+/* Whether the file stops in this cell, with no line ending, so that the cell may be cut. */
+bool csv_ends_in(const struct csv *row, size_t column);
 
 /* Without quotes and outer blanks; empty if the column is absent. Valid for this row only. */
 struct text csv_cell(const struct csv *row, size_t column);

@@ -32,7 +32,7 @@ static allocsim_status read_any_format(struct source *source, const struct read_
 
     allocsim_status status = (*reader)->read(source, options, trace, error);
     if (status == ALLOCSIM_INVALID)
-        source_blame_packing(source, error);
+        source_find_hidden_cause(source, error);
     if (status != ALLOCSIM_OK && trace->events.count >= TRACE_MAX_EVENTS)
         return FAIL(error, ALLOCSIM_INVALID, "more than the limit of %u events", TRACE_MAX_EVENTS);
     TRY(status);

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "traces/unpack.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     READ_SIZE = 128 * 1024,
@@ -40,7 +43,7 @@ static allocsim_status skip_byte_order_mark(struct source *source, struct allocs
 
     if (text_take_prefix(&head, "\xff\xfe") || text_take_prefix(&head, "\xfe\xff"))
         return FAIL(error, ALLOCSIM_INVALID, "line 1: the file is UTF-16; save it as UTF-8");
-    text_take_prefix(&head, "\xef\xbb\xbf");
+    text_take_prefix(&head, BYTE_ORDER_MARK);
     source->next = (const unsigned char *)head.start;
     return ALLOCSIM_OK;
 }
@@ -181,7 +184,27 @@ allocsim_status source_fill(struct source *source, size_t wanted, struct allocsi
     return status;
 }
 
-void source_blame_packing(struct source *source, struct allocsim_error *error)
+static void blame_characters(const struct source *source, struct allocsim_error *error)
+{
+    static const char *const unseen[][2] = {
+        {"\xc2\xa0", "no-break space"},
+        {"\xe2\x80\x8b", "zero-width space"},
+        {BYTE_ORDER_MARK, "byte-order mark"},
+    };
+    struct text line = source->line_text;
+
+    for (size_t i = 0; i < COUNT_OF(unseen); i++)
+        if (memmem(line.start, line.length, unseen[i][0], strlen(unseen[i][0])))
+            error_append(error, "; the line holds a %s", unseen[i][1]);
+    if (memchr(line.start, '\0', line.length))
+        error_set(error,
+                  "line %" PRIu64 ": found a zero byte: the file is damaged, or UTF-16 rather than "
+                  "UTF-8, or in a binary format that is not read, such as tar or bzip2",
+                  source->line);
+}
+
+/* Damage shows as nonsense before the checksum is reached, so this reads on a little. */
+static void blame_packing(struct source *source, struct allocsim_error *error)
 {
     uint64_t far_enough = source->delivered + 64 * MIB;
     struct allocsim_error cause = {""};
@@ -194,10 +217,18 @@ void source_blame_packing(struct source *source, struct allocsim_error *error)
     }
 }
 
+void source_find_hidden_cause(struct source *source, struct allocsim_error *error)
+{
+    if (source->line_text.length)
+        blame_characters(source, error);
+    blame_packing(source, error);
+}
+
 allocsim_status source_read_line(struct source *source, struct text *line,
                                  struct allocsim_error *error)
 {
     source->line++;
+    source->line_text = (struct text){0};
     for (;;) {
         struct text rest = source_unread(source);
 
@@ -210,6 +241,7 @@ allocsim_status source_read_line(struct source *source, struct text *line,
             source->next = (const unsigned char *)rest.start;
             if (!source->line_ended && line->length == 0)
                 line->start = NULL;
+            source->line_text = *line;
             return ALLOCSIM_OK;
         }
         TRY(source_fill(source, 2 * source_unread(source).length + 1, error));

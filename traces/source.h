@@ -26,7 +26,9 @@ struct source {
     /* The unread part of the window. A reader moves `next` forward itself. */
     const unsigned char *next;
     const unsigned char *end;
-    uint64_t line;   /* the number of the line that source_read_line gave last */
+    /* What source_read_line gave last. */
+    uint64_t line;
+    struct text line_text;
     bool line_ended; /* false if the file stops in that line */
 
     /* Bytes come from the unpacker, which reads `packed`, or else from the file. */
@@ -59,10 +61,10 @@ allocsim_status source_read_line(struct source *source, struct text *line,
                                  struct allocsim_error *error);
 
 /*
- * For when the content was refused. Damage shows as nonsense before the checksum is reached, so
- * this reads on a little, and replaces the message if the packing is at fault.
+ * For when the content was refused: names a cause that the reader could not see. That may be a
+ * character in the last line that does not show, or damage to the packing.
  */
-void source_blame_packing(struct source *source, struct allocsim_error *error);
+void source_find_hidden_cause(struct source *source, struct allocsim_error *error);
 
 static inline struct text source_unread(const struct source *source)
 {

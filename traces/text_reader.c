@@ -303,16 +303,6 @@ static const struct line_type {
     {.word = "allocsim-trace", parse_header},
 };
 
-static allocsim_status unknown_word(struct parser *parser, struct text word)
-{
-    if (memchr(word.start, '\0', word.length))
-        return FAIL(parser->error, ALLOCSIM_INVALID,
-                    "found a zero byte: the file is binary, or UTF-16 rather than UTF-8");
-    return FAIL(parser->error, ALLOCSIM_INVALID,
-                "'%.*s' is not an event (alloc, defer, free, trim, step, ...)%s", TEXT_SHOWN(word),
-                parser->saw_a_line ? "" : ", and the file is in no other known format");
-}
-
 static allocsim_status parse_line(struct parser *parser)
 {
     struct text word = line_take_word(&parser->rest);
@@ -328,7 +318,9 @@ static allocsim_status parse_line(struct parser *parser)
         TRY(line_types[i].parse(parser));
         return trace_set_time(parser->trace, fields_get(&parser->fields, FIELD_TIME, 0));
     }
-    return unknown_word(parser, word);
+    return FAIL(parser->error, ALLOCSIM_INVALID,
+                "'%.*s' is not an event (alloc, defer, free, trim, step, ...)%s", TEXT_SHOWN(word),
+                parser->saw_a_line ? "" : ", and the file is in no other known format");
 }
 
 static allocsim_status parse_lines(struct parser *parser, struct source *source)

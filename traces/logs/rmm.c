@@ -51,6 +51,7 @@ struct log {
     struct device_use use[DEVICE_COUNT];
     bool names_devices;
     uint64_t midnight_ns, latest_ns;
+    uint64_t line_cut_in_stream;
 };
 
 static allocsim_status read_action(const struct csv *row, enum log_action *action,
@@ -66,21 +67,27 @@ static allocsim_status read_action(const struct csv *row, enum log_action *actio
         *action = LOG_RESIZE;
     else if (text_is(verb, "allocate") && text_is(text_trim(rest), "failure"))
         *action = LOG_FAILURE;
+    else if (text_is(cell, csv_name(row, ACTION)))
+        return FAIL(error, ALLOCSIM_INVALID, "a second header; give each log as a file of its own");
     else
         return FAIL(error, ALLOCSIM_INVALID,
                     "'%.*s' is not an action (allocate, free, allocate failure)", TEXT_SHOWN(cell));
     return ALLOCSIM_OK;
 }
 
-/* Hexadecimal, with or without "0x". */
+/* Hexadecimal, with or without "0x". A spreadsheet may give the default stream decimals. */
 static allocsim_status read_handle(const struct csv *row, enum column column, uint64_t *handle,
                                    struct allocsim_error *error)
 {
+    static const char *const nulls[] = {"(nil)", "0.0", "0.00", "0,0", "0,00"};
     struct text cell = csv_cell(row, column), digits = cell;
 
     *handle = 0;
-    if (!csv_name(row, column) || text_is(cell, "(nil)"))
+    if (!csv_name(row, column))
         return ALLOCSIM_OK;
+    for (size_t i = 0; i < COUNT_OF(nulls); i++)
+        if (text_is(cell, nulls[i]))
+            return ALLOCSIM_OK;
     text_take_prefix(&digits, "0x");
     if (text_to_hexadecimal(digits, handle))
         return ALLOCSIM_OK;
@@ -152,6 +159,28 @@ static allocsim_status open_device(struct log *log, size_t device)
     return ALLOCSIM_OK;
 }
 
+/* In a last line with no ending: is the handle only the first digits of one that came before? */
+static bool stream_is_cut(const struct device_log *device, const struct csv *row)
+{
+    struct text digits = csv_cell(row, STREAM);
+    bool starts_another = false;
+    uint64_t handle;
+
+    text_take_prefix(&digits, "0x");
+    if (!text_to_hexadecimal(digits, &handle) || handle <= STREAM_PER_THREAD)
+        return digits.length == 0;
+    for (uint32_t i = 0; i < interner_count(&device->trace.traits); i++) {
+        uint64_t known = trace_traits(&device->trace, i)->stream;
+
+        if (known == handle)
+            return false;
+        while (known > handle)
+            known >>= 4;
+        starts_another |= known == handle;
+    }
+    return starts_another;
+}
+
 static allocsim_status add_row(void *context, const struct csv *row, struct allocsim_error *error)
 {
     struct log *log = context;
@@ -161,12 +190,16 @@ static allocsim_status add_row(void *context, const struct csv *row, struct allo
     TRY(read_action(row, &entry.action, error));
     TRY(read_handle(row, POINTER, &entry.address, error));
     TRY(csv_integer(row, SIZE, &entry.size, error));
-    TRY(read_stream(row, &entry.stream, error));
     log->names_devices = csv_name(row, DEVICE) != NULL;
     if (log->names_devices)
         TRY(csv_integer(row, DEVICE, &device, error));
     TRY(device_check_ordinal(device, error));
     TRY(open_device(log, device));
+    if (csv_ends_in(row, STREAM) && stream_is_cut(log->devices[device], row)) {
+        log->line_cut_in_stream = csv_line(row);
+        return ALLOCSIM_OK;
+    }
+    TRY(read_stream(row, &entry.stream, error));
     log->use[device].events++;
     return pairing_add(&log->devices[device]->pairing, &entry);
 }
@@ -178,6 +211,7 @@ static allocsim_status read_log(struct log *log, struct source *source, const ch
     size_t device;
 
     TRY(csv_read(source, layout, add_row, log, &cut_line, error));
+    cut_line = size_max(cut_line, log->line_cut_in_stream);
     if (cut_line)
         TRY(trace_add_note(trace, "line %" PRIu64 " is cut short, and was left out", cut_line));
     TRY(device_choose(log->use, log->names_devices ? wanted : NULL, trace, &device, error));
