@@ -114,7 +114,7 @@ allocsim_status line_take_fields(struct text rest, unsigned allowed, struct fiel
     fields->given = 0;
     for (;;) {
         struct text name = take_token(&rest, '=');
-        int field = 0;
+        enum field field = 0;
 
         if (name.length == 0) {
             name = line_take_word(&rest);
