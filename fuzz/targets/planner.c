@@ -139,12 +139,15 @@ static allocsim_status search_alone(const struct packing *packing, uint64_t heig
         struct attempt attempt = {.height = height - part->base,
                                   .ranks = ranks,
                                   .patience = UINT64_MAX,
+                                  .leaps = true,
                                   .bottoms = part->bottoms};
 
         if (!search)
             return ALLOCSIM_NO_HOST_MEMORY;
         ranks_set(part, BY_WIDTH, ranks);
         ranks_shake(part, 100, &space->random, ranks);
+        EXPECT(search_run(search, &attempt) != SEARCH_NONE_EXISTS, error);
+        attempt.leaps = false;
         EXPECT(search_run(search, &attempt) == SEARCH_FOUND, error);
     }
 
