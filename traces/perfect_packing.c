@@ -58,22 +58,28 @@ static wide_size area_to_cut(const struct packing_buffer *piece)
     return width < 3 || piece->size < 3 ? 0 : (wide_size)width * piece->size;
 }
 
+static struct packing_buffer *any_piece(struct cutter *cutter)
+{
+    struct packing *packing = cutter->packing;
+
+    return &packing->buffers.items[random_below(&cutter->random, packing->buffers.count)];
+}
+
 /* Cuts the larger of two pieces each time, which leaves a wide range of sizes. */
 static allocsim_status cut_up(struct cutter *cutter)
 {
-    __auto_type pieces = &cutter->packing->buffers;
+    struct packing *packing = cutter->packing;
 
     TRY(add_piece(cutter, 0, cutter->duration, 0, cutter->recipe->height));
     for (uint64_t tries = 16 * (uint64_t)cutter->recipe->pieces;
-         tries && pieces->count < cutter->recipe->pieces; tries--) {
-        struct packing_buffer *one = &pieces->items[random_below(&cutter->random, pieces->count)];
-        struct packing_buffer *other = &pieces->items[random_below(&cutter->random, pieces->count)];
+         tries && packing->buffers.count < cutter->recipe->pieces; tries--) {
+        struct packing_buffer *one = any_piece(cutter), *other = any_piece(cutter);
         struct packing_buffer *larger = area_to_cut(one) > area_to_cut(other) ? one : other;
         struct packing_buffer piece = *larger;
 
         if (!area_to_cut(larger))
             continue;
-        *larger = pieces->items[--pieces->count];
+        *larger = packing->buffers.items[--packing->buffers.count];
         TRY(cut(cutter, piece));
     }
     return ALLOCSIM_OK;
@@ -131,11 +137,11 @@ static bool by_chance(struct cutter *cutter, unsigned percent)
 
 static void scatter(struct cutter *cutter)
 {
-    __auto_type pieces = &cutter->packing->buffers;
+    struct packing *packing = cutter->packing;
     size_t kept = 0;
 
-    for (size_t i = 0; i < pieces->count; i++) {
-        struct packing_buffer piece = pieces->items[i];
+    for (size_t i = 0; i < packing->buffers.count; i++) {
+        struct packing_buffer piece = packing->buffers.items[i];
         size_t place = random_below(&cutter->random, kept + 1);
 
         if (by_chance(cutter, cutter->recipe->dropped) &&
@@ -145,10 +151,10 @@ static void scatter(struct cutter *cutter)
             piece.alignment = UINT64_C(1) << __builtin_ctzll(piece.pin | 64);
         if (!by_chance(cutter, cutter->recipe->pinned))
             piece.pin = PACKING_UNPINNED;
-        pieces->items[kept++] = pieces->items[place];
-        pieces->items[place] = piece;
+        packing->buffers.items[kept++] = packing->buffers.items[place];
+        packing->buffers.items[place] = piece;
     }
-    pieces->count = kept;
+    packing->buffers.count = kept;
 }
 
 allocsim_status perfect_packing(const struct perfect_recipe *recipe, struct packing *packing)
