@@ -65,8 +65,10 @@ mutants-apply:
 	@fuzz/mutants/run check
 
 # `make mutants MUTANTS='tlsf/*' SEEDS=5`
-mutants: mutants-apply $(FUZZ)/libfuzzer/policy $(HARNESS_PARTS) \
-         $(foreach engine,$(ENGINES),$(POLICY_SOURCES:%.c=$(FUZZ)/$(engine)/obj/%.o)) ## plant bugs in the policies, and time the search for each
+MUTATED := policy $(filter $(FUZZ_PROGRAMS),$(basename $(notdir $(wildcard fuzz/mutants/*.txt))))
+mutants: $(MUTATED:%=$(FUZZ)/libfuzzer/%) $(MUTATED:%=$(BUILD)/obj/fuzz/targets/%.o) \
+         $(ENGINES:%=$(FUZZ)/%/instrumented.a)
+mutants: mutants-apply ## plant bugs, and time the search for each
 	@set -f; ENGINES='$(ENGINES)' fuzz/mutants/run $(BUILD) $(MUTANTS)
 
 .PHONY: coverage
