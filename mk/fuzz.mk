@@ -22,17 +22,24 @@ all test-needs: $(HARNESS_PARTS)
 
 # Real devices are never fuzzed, and come from the plain library.
 FUZZED_SOURCES := $(filter-out analysis/% sim/devices/cuda/% sim/devices/vulkan/%,$(LIBRARY_SOURCES))
+# What the targets are about. Feedback from the rest, such as the checker, halves an engine's speed.
+GUIDING_SOURCES := $(filter allocators/% traces/% base/size.c base/text.c sim/buffers/% sim/copy/% \
+                            sim/recording/% sim/devices/profile%,$(FUZZED_SOURCES))
+UNGUIDED_SOURCES := $(filter-out $(GUIDING_SOURCES),$(FUZZED_SOURCES))
+fuzz_objects = $(patsubst %.c,$(FUZZ)/$(1)/obj/%.o,$(2))
 
-POLICY_SOURCES := $(call sources_in,allocators)
-
-# $(call engine_rules,ENGINE,SOURCES)
-define engine_rules
+# $(call compile_rule,ENGINE)
+define compile_rule
 $(FUZZ)/$(1)/obj/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $$(@D)
 	@echo "  CC   $$< ($(1))"
 	@fuzz/engine compile $(1) -x c $(LANGUAGE) -MMD -MP -c $$< -o $$@
+endef
+$(foreach engine,libfuzzer afl unguided coverage,$(eval $(call compile_rule,$(engine))))
 
-$(FUZZ)/$(1)/instrumented.a: $(2:%.c=$(FUZZ)/$(1)/obj/%.o)
+# $(call link_rules,ENGINE,OBJECTS)
+define link_rules
+$(FUZZ)/$(1)/instrumented.a: $(2)
 	@rm -f $$@
 	@$(AR) rcsT $$@ $$^
 
@@ -41,8 +48,9 @@ $(FUZZ_PROGRAMS:%=$(FUZZ)/$(1)/%): $(FUZZ)/$(1)/%: $(FUZZ)/$(1)/obj/fuzz/targets
 	@echo "  LINK $$@"
 	@fuzz/engine link $(1) -Wl,--start-group $$^ -Wl,--end-group $$(LIBRARIES) -o $$@
 endef
-$(foreach engine,libfuzzer afl,$(eval $(call engine_rules,$(engine),$(FUZZED_SOURCES))))
-$(eval $(call engine_rules,coverage,$(POLICY_SOURCES)))
+$(foreach engine,libfuzzer afl,$(eval $(call link_rules,$(engine), \
+    $(call fuzz_objects,$(engine),$(GUIDING_SOURCES)) $(call fuzz_objects,unguided,$(UNGUIDED_SOURCES)))))
+$(eval $(call link_rules,coverage,$(call fuzz_objects,coverage,$(call sources_in,allocators))))
 
 # $(call target_rules,TARGET,PROGRAM)
 define target_rules

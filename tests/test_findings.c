@@ -1,5 +1,6 @@
 /* Faults that fuzzing found, each in a form that does not depend on how a target decodes bytes. */
 #include "tests/support/testing.h"
+#include "traces/reader.h"
 
 static void assert_runs_clean(const char *policy_text, const struct device_config *device,
                               const char *trace_text)
@@ -31,11 +32,25 @@ TEST(a_trim_may_keep_an_idle_private_pool_from_before_the_recording)
                       "settings; starts_late; trim; final_segment 0x7f0000000000 20MiB pool=1");
 }
 
+TEST(a_zero_byte_does_not_cut_the_settings_short)
+{
+    static const char file[] = "allocsim-trace 1\nsettings max_split_size_mb:64 \0,limit=1\n";
+    struct allocsim_error error = {""};
+    struct trace trace;
+
+    assert_int_equal(
+        trace_read_memory(file, sizeof file - 1, &(struct read_options){0}, &trace, &error),
+        ALLOCSIM_INVALID);
+    assert_contains(error.message, "line 2");
+    assert_contains(error.message, "zero byte");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_open_bracket_does_not_swallow_the_options_after_it),
         cmocka_unit_test(a_trim_may_keep_an_idle_private_pool_from_before_the_recording),
+        cmocka_unit_test(a_zero_byte_does_not_cut_the_settings_short),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -238,6 +238,8 @@ static allocsim_status parse_settings(struct parser *parser)
         return FAIL(parser->error, ALLOCSIM_INVALID, "the settings are given twice");
     text_take_until(&parser->rest, '#', &settings);
     settings = text_trim(settings);
+    if (memchr(settings.start, '\0', settings.length))
+        return FAIL(parser->error, ALLOCSIM_INVALID, "the settings hold a zero byte");
     parser->trace->settings = strndup(settings.start, settings.length);
     if (!parser->trace->settings)
         return ALLOCSIM_NO_HOST_MEMORY;
