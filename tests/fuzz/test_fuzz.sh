@@ -48,9 +48,12 @@ test_a_sound_allocator_passes_on_two_cores_with_its_own_flags() {
     contains err "'helper.h' file not found"
 }
 
-test_a_built_in_is_fuzzed_by_name() {
-    exits 0 allocsim fuzz direct --engine afl --time 1 --json
-    jq -e '.rule == null and .executions > 100' out
+test_a_built_in_is_fuzzed_by_name_and_goes_on_from_its_corpus() {
+    for _ in first second; do
+        exits 0 allocsim fuzz direct --engine afl --time 1 --json
+        jq -e '.rule == null and .executions > 100' out
+        [ ! -s err ] || fail "$(cat err)"
+    done
 }
 
 test_both_engines_climb_towards_waste() {
