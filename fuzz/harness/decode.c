@@ -24,7 +24,7 @@
 enum {
     MOST_STEPS = 1200, /* before the ending; enough to fill a table of 1,024 */
     SEED_BYTES = 4,
-    FEWEST_RECORDS = 8,
+    FEWEST_RECORDS = 48,
     MOST_LANDMARKS = 16,
     MOST_REPEATED = 4,
     RECENT_SIZES = 8
@@ -371,6 +371,7 @@ static allocsim_status repeat(struct decoder *decoder, struct record how)
     return ALLOCSIM_OK;
 }
 
+/* AFL++ keeps its inputs short, so the mask goes on alone where they end. */
 static allocsim_status decode_records(struct decoder *decoder)
 {
     while ((decoder->input->left || decoder->record_count < FEWEST_RECORDS) &&
@@ -391,8 +392,7 @@ static allocsim_status decode_records(struct decoder *decoder)
     return ALLOCSIM_OK;
 }
 
-/* Frees everything and asks for a round size, to see that all came back. Or leaves it to destroy.
- */
+/* Frees everything and asks for a round size, to see that all came back; or leaves it be. */
 static allocsim_status add_ending(struct decoder *decoder, uint8_t how, uint8_t size)
 {
     decoder->faults = (struct faults){0};
