@@ -35,20 +35,34 @@ struct text text_trim(struct text text)
     return text;
 }
 
-bool text_take_prefix(struct text *rest, const char *prefix)
+static bool same_letter(char a, char b)
+{
+    return a == b || ((a ^ b) == 0x20 && lower(a) == lower(b));
+}
+
+/* How many characters of `word` the text starts with. */
+static inline size_t common_length(struct text text, const char *word)
 {
     size_t length = 0;
 
-    for (; prefix[length]; length++)
-        if (length == rest->length || lower(rest->start[length]) != lower(prefix[length]))
-            return false;
+    while (length < text.length && word[length] && same_letter(text.start[length], word[length]))
+        length++;
+    return length;
+}
+
+bool text_take_prefix(struct text *rest, const char *prefix)
+{
+    size_t length = common_length(*rest, prefix);
+
+    if (prefix[length])
+        return false;
     take(rest, length);
     return true;
 }
 
 bool text_is(struct text text, const char *word)
 {
-    return text_take_prefix(&text, word) && text.length == 0;
+    return common_length(text, word) == text.length && !word[text.length];
 }
 
 struct text text_take_digits(struct text *rest)
@@ -137,8 +151,32 @@ static unsigned digit_value(char c)
     return lower(c) >= 'a' && lower(c) <= 'f' ? (unsigned)(lower(c) - 'a' + 10) : 16;
 }
 
+/* The usual number: decimal, and too short to overflow. */
+static bool is_short_decimal(struct text text, uint64_t *value)
+{
+    enum {
+        SAFE_DIGITS = 19
+    };
+    uint64_t sum = 0;
+
+    if (text.length == 0 || text.length > SAFE_DIGITS)
+        return false;
+    for (size_t i = 0; i < text.length; i++) {
+        unsigned digit = (unsigned)(text.start[i] - '0');
+
+        if (digit > 9)
+            return false;
+        sum = sum * 10 + digit;
+    }
+    *value = sum;
+    return true;
+}
+
 allocsim_status text_to_integer(struct text text, uint64_t *value, struct allocsim_error *error)
 {
+    if (is_short_decimal(text, value))
+        return ALLOCSIM_OK;
+
     struct text digits = text;
     unsigned base = text_take_prefix(&digits, "0x") ? 16 : 10;
     uint64_t sum = 0;
@@ -190,6 +228,9 @@ static bool take_exponent(struct text *rest, long *exponent)
 
 bool text_to_fixed(struct text text, unsigned decimals, uint64_t *value)
 {
+    if (decimals == 0 && is_short_decimal(text, value))
+        return true;
+
     struct text whole = text_take_digits(&text), fraction = {0};
     long exponent;
 

@@ -1,5 +1,7 @@
 #include "traces/text_fields.h"
 
+#include <limits.h>
+
 enum field_type {
     FLAG,
     INTEGER,
@@ -32,16 +34,27 @@ const char *field_name(enum field field)
     return field_table[field].name;
 }
 
-/* Takes up to a blank, a comment or `stop`. */
-static struct text take_token(struct text *rest, char stop)
+enum {
+    BLANK = 1,
+    COMMENT = 2,
+    EQUALS = 4
+};
+
+static const unsigned char classes[UCHAR_MAX + 1] = {
+    [' '] = BLANK,  ['\t'] = BLANK, ['\n'] = BLANK,  ['\v'] = BLANK,
+    ['\f'] = BLANK, ['\r'] = BLANK, ['#'] = COMMENT, ['='] = EQUALS,
+};
+
+/* Skips blanks, and takes up to a character of one of the `stops` classes. */
+static inline struct text take_token(struct text *rest, unsigned stops)
 {
     const char *start = rest->start, *limit = start + rest->length;
 
-    while (start < limit && text_is_blank(*start))
+    while (start < limit && classes[(unsigned char)*start] == BLANK)
         start++;
 
     const char *end = start;
-    while (end < limit && !text_is_blank(*end) && *end != '#' && *end != stop)
+    while (end < limit && !(classes[(unsigned char)*end] & stops))
         end++;
     *rest = (struct text){end, (size_t)(limit - end)};
     return (struct text){start, (size_t)(end - start)};
@@ -49,7 +62,7 @@ static struct text take_token(struct text *rest, char stop)
 
 struct text line_take_word(struct text *rest)
 {
-    return take_token(rest, '#');
+    return take_token(rest, BLANK | COMMENT);
 }
 
 allocsim_status line_take_integer(struct text *rest, const char *what, uint64_t *value,
@@ -113,7 +126,7 @@ allocsim_status line_take_fields(struct text rest, unsigned allowed, struct fiel
 {
     fields->given = 0;
     for (;;) {
-        struct text name = take_token(&rest, '=');
+        struct text name = take_token(&rest, BLANK | COMMENT | EQUALS);
         enum field field = 0;
 
         if (name.length == 0) {
