@@ -10,8 +10,12 @@ void *array_grow(void *items, size_t item_size, size_t count, size_t extra, size
 
     if (!size_add(count, extra, &wanted))
         return items;
-    /* By half, not double: the largest arrays take gigabytes. */
-    wanted = size_max(wanted, size_max(*capacity + *capacity / 2, 8));
+    /*
+     * By half, not double: the largest arrays take gigabytes. Those of a few pages leap, since
+     * realloc copies them into fresh pages, and pages that stay untouched cost nothing.
+     */
+    bool leaps = *capacity * item_size >= 4 * KIB && *capacity * item_size < 128 * KIB;
+    wanted = size_max(wanted, size_max(leaps ? 8 * *capacity : *capacity + *capacity / 2, 8));
 
     void *grown = reallocarray(items, wanted, item_size);
     if (!grown)
