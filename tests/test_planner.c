@@ -93,6 +93,7 @@ static bool search_never_denies(const struct packing *packing, uint64_t height, 
         struct attempt attempt = {.height = height - part->base,
                                   .ranks = ranks,
                                   .patience = 1000,
+                                  .leaps = random_below(&space.random, 2),
                                   .bottoms = part->bottoms};
         enum search_outcome outcome = search_run(search, &attempt);
         if (outcome == SEARCH_NONE_EXISTS)
@@ -126,6 +127,26 @@ TEST(the_search_never_denies_a_known_packing)
         packing_free(&packing);
     }
     assert_true(found > cases * 3 / 4);
+}
+
+/* It fits in 8 bytes, but a search that leaps can miss that. */
+TEST(a_search_that_leaps_proves_nothing)
+{
+    /* Lower, upper, size, alignment, pin, first gap, gaps. */
+    struct packing_buffer buffers[] = {{5, 7, 1, 2, FREE, 0, 1}, {6, 7, 1, 2, FREE, 0, 0},
+                                       {2, 5, 2, 1, FREE, 1, 1}, {2, 3, 4, 1, FREE, 0, 0},
+                                       {1, 5, 2, 1, 4, 2, 1},    {5, 9, 3, 1, FREE, 3, 1},
+                                       {6, 9, 4, 3, FREE, 4, 1}};
+    struct packing_gap gaps[] = {
+        {6, 7, 0, 1}, {4, 5, 0, 1}, {3, 5, 0, 2}, {5, 8, 2, 3}, {8, 9, 3, 4}};
+    struct packing packing = PACKING_OF(buffers);
+    unsigned found = 0;
+
+    packing.gaps.items = gaps;
+    packing.gaps.count = COUNT_OF(gaps);
+    for (uint64_t seed = 0; seed < 100; seed++)
+        found += search_never_denies(&packing, 8, seed);
+    assert_in_range(found, 1, 99);
 }
 
 TEST(hard_problems_reach_their_perfect_packing)
@@ -287,6 +308,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(proofs_agree_with_brute_force),
         cmocka_unit_test(the_search_never_denies_a_known_packing),
+        cmocka_unit_test(a_search_that_leaps_proves_nothing),
         cmocka_unit_test(hard_problems_reach_their_perfect_packing),
         cmocka_unit_test(a_count_of_steps_gives_one_result_and_more_give_a_lower_one),
         cmocka_unit_test(threads_share_one_plan),

@@ -5,8 +5,7 @@
 #include "allocators/planner/model.h"
 
 struct round {
-    /* The worker's own copy, with its own `bottoms`. A round lowers its height or lifts its bound.
-     */
+    /* The worker's copy, with its own `bottoms`. A round lowers its height or lifts its bound. */
     struct part part;
     uint64_t goal;  /* a height that is good enough */
     bool only_goal; /* one above it is of no use */

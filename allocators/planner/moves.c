@@ -19,8 +19,7 @@ static bool dead_end(struct search *search, struct stretch conflict)
     return false;
 }
 
-/* Each unplaced item here lies too high: on one of the nearest walls, or for a reason of its own.
- */
+/* Each unplaced item here lies too high: on a nearest wall, or for a reason of its own. */
 static struct stretch explain_overflow(const struct search *search, uint32_t at)
 {
     const struct section *sections = search->sections;

@@ -24,8 +24,7 @@ struct attempt {
     uint64_t height; /* in bytes */
     const float *ranks;
     uint64_t patience; /* it gives up after this many dead ends with no new record of depth */
-    /* Never creep upwards unit by unit, as a proof may have to when a gap holds only upper bytes.
-     */
+    /* Never creep up unit by unit, as a proof may have to when a gap holds only upper bytes. */
     bool leaps;
     uint64_t *bottoms; /* gets the packing, if one is found */
 };

@@ -1,5 +1,4 @@
-/* What one worker plans with: memory that is given back in bulk, a step count and random numbers.
- */
+/* What one worker plans with: memory given back in bulk, a step count and random numbers. */
 #ifndef ALLOCATORS_PLANNER_WORKSPACE_H
 #define ALLOCATORS_PLANNER_WORKSPACE_H
 
