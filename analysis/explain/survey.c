@@ -107,14 +107,16 @@ static struct owner owner_at(const struct survey *survey, uint64_t offset,
 static void shade(const struct survey *survey, uint64_t cells[PICTURE_WIDTH], uint64_t from,
                   uint64_t to)
 {
-    uint64_t cell_size =
-        survey->span_size / PICTURE_WIDTH + (survey->span_size % PICTURE_WIDTH != 0);
+    /* In parts of a byte so small that a cell is exactly `span_size` of them. */
+    wide_size at = (wide_size)(from - survey->span_from) * PICTURE_WIDTH;
+    wide_size end = (wide_size)(to - survey->span_from) * PICTURE_WIDTH;
 
-    for (from -= survey->span_from, to -= survey->span_from; from < to;) {
-        uint64_t cell = from / cell_size, stop = size_min(to, (cell + 1) * cell_size);
+    for (size_t cell = (size_t)(at / survey->span_size); at < end; cell++) {
+        wide_size cell_end = (wide_size)(cell + 1) * survey->span_size;
+        wide_size stop = cell_end < end ? cell_end : end;
 
-        cells[cell] += stop - from;
-        from = stop;
+        cells[cell] += (uint64_t)(stop - at);
+        at = stop;
     }
 }
 

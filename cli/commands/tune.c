@@ -83,10 +83,10 @@ static allocsim_status add_row(const struct inquiry *inquiry, const struct advic
     struct allocsim_error line = {""};
 
     error_set(&line, "export PYTORCH_CUDA_ALLOC_CONF=%s%s%s", quote, advice->setting.conf, quote);
-    if (advice->is_present)
-        error_append(&line, "  # as now");
     if (!advice->setting.conf[0])
-        error_append(&line, "  # the defaults");
+        error_append(&line, "  # the defaults%s", advice->is_present ? ", as now" : "");
+    else if (advice->is_present)
+        error_append(&line, "  # as now");
     if (needs)
         error_append(&line, "  # PyTorch %s or later", needs);
     if (result->by_luck)

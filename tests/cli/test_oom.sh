@@ -166,6 +166,12 @@ test_explain_blames_the_users_line_for_a_pinned_hole() {
     contains out '[+...............................................]'
 }
 
+test_explain_draws_a_tiny_segment_at_full_width() {
+    printf '%s\n' 'alloc 1 100' 'alloc 2 1' >tiny.trace
+    exits 0 allocsim explain tiny.trace -p direct --event end
+    equal "$(grep -cE '\[#{48}\]' out)" 2
+}
+
 test_explain_tells_the_causes_apart() {
     printf '%s\n' 'alloc 1 30MiB stream=1' 'free 1' 'alloc 2 40MiB pool=1' 'free 2' 'alloc 3 50MiB' \
         'alloc 4 60MiB' 'alloc 5 1000' 'defer 4' 'free 3' >mixed.trace
