@@ -8,8 +8,8 @@ TEST(a_trace_as_people_type_it_reads_like_a_clean_one)
 {
     static const char *const files[] = {
         "allocsim-trace 1\nalloc 1 4096 align=256\nfree 1\n",
-        "\xef\xbb\xbf"
-        "allocsim-trace 1\r\nalloc 1 4096 align=256\r\nfree 1\r\n",
+        ("\xef\xbb\xbf"
+         "allocsim-trace 1\r\nalloc 1 4096 align=256\r\nfree 1\r\n"),
         "alloc 1 4096 align=256\rfree 1",
         "\n  # size,lower,upper,id\n\tALLOC\t1  4 kib  Align = 256  # why\n\n Free 0x1#\n\n",
     };
