@@ -45,12 +45,22 @@ TEST(a_zero_byte_does_not_cut_the_settings_short)
     assert_contains(error.message, "zero byte");
 }
 
+TEST(a_walk_of_the_free_blocks_meets_both_of_two_segments_at_one_address)
+{
+    /* The simulated device puts its second segment of 32 MiB where the recording has its first. */
+    assert_runs_clean("recorded", NULL,
+                      "settings; starts_late;"
+                      "live 0 30.5MiB address=0xfffffffc000000 block=30.5MiB; alloc 1 30.5MiB;"
+                      "final_segment 0xfffffffc000000 32MiB");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_open_bracket_does_not_swallow_the_options_after_it),
         cmocka_unit_test(a_trim_may_keep_an_idle_private_pool_from_before_the_recording),
         cmocka_unit_test(a_zero_byte_does_not_cut_the_settings_short),
+        cmocka_unit_test(a_walk_of_the_free_blocks_meets_both_of_two_segments_at_one_address),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -119,6 +119,9 @@ static inline struct block *index_scan(struct block *list, uint64_t size)
         uint64_t wins = -(uint64_t)((excess < least_excess) |
                                     ((excess == least_excess) & (block->rank < least_rank)));
 
+        /* Two segments at one address must come in the order that index_after gives them. */
+        if (__builtin_expect(block->rank == least_rank, false) && excess == least_excess)
+            wins = -(uint64_t)((uintptr_t)block->segment < (uintptr_t)best->segment);
         least_excess = size_min(least_excess, excess);
         least_rank ^= (least_rank ^ block->rank) & wins;
         best = (struct block *)((uintptr_t)best ^ (((uintptr_t)best ^ (uintptr_t)block) & wins));
