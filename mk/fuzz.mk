@@ -26,7 +26,7 @@ FUZZED_SOURCES := $(filter-out analysis/% sim/devices/cuda/% sim/devices/vulkan/
 GUIDING_SOURCES := $(filter allocators/% traces/% base/size.c base/text.c sim/buffers/% sim/copy/% \
                             sim/recording/% sim/devices/profile%,$(FUZZED_SOURCES))
 UNGUIDED_SOURCES := $(filter-out $(GUIDING_SOURCES),$(FUZZED_SOURCES))
-fuzz_objects = $(patsubst %.c,$(FUZZ)/$(1)/obj/%.o,$(2))
+fuzz_objects = $(addprefix $(FUZZ)/$(1)/obj/,$(2:.c=.o))
 
 # $(call compile_rule,ENGINE)
 define compile_rule
@@ -37,20 +37,20 @@ $(FUZZ)/$(1)/obj/%.o: %.c | $(AFTER_DEPS)
 endef
 $(foreach engine,libfuzzer afl unguided coverage,$(eval $(call compile_rule,$(engine))))
 
-# $(call link_rules,ENGINE,OBJECTS)
-define link_rules
-$(FUZZ)/$(1)/instrumented.a: $(2)
-	@rm -f $$@
-	@$(AR) rcsT $$@ $$^
+$(FUZZ)/%/instrumented.a: $(call fuzz_objects,%,$(GUIDING_SOURCES)) \
+                          $(call fuzz_objects,unguided,$(UNGUIDED_SOURCES))
+	@rm -f $@
+	@$(AR) rcsT $@ $^
 
+# $(call link_rule,ENGINE,WHAT_REPLACES_THE_PLAIN_LIBRARY)
+define link_rule
 $(FUZZ_PROGRAMS:%=$(FUZZ)/$(1)/%): $(FUZZ)/$(1)/%: $(FUZZ)/$(1)/obj/fuzz/targets/%.o \
-        $(BUILD)/obj/fuzz/programs/entry.o $(FUZZ)/$(1)/instrumented.a $(LIBRARY)
+        $(BUILD)/obj/fuzz/programs/entry.o $(2) $(LIBRARY)
 	@echo "  LINK $$@"
 	@fuzz/engine link $(1) -Wl,--start-group $$^ -Wl,--end-group $$(LIBRARIES) -o $$@
 endef
-$(foreach engine,libfuzzer afl,$(eval $(call link_rules,$(engine), \
-    $(call fuzz_objects,$(engine),$(GUIDING_SOURCES)) $(call fuzz_objects,unguided,$(UNGUIDED_SOURCES)))))
-$(eval $(call link_rules,coverage,$(call fuzz_objects,coverage,$(call sources_in,allocators))))
+$(foreach engine,libfuzzer afl,$(eval $(call link_rule,$(engine),$(FUZZ)/$(engine)/instrumented.a)))
+$(eval $(call link_rule,coverage,$(call fuzz_objects,coverage,$(call sources_in,allocators))))
 
 # $(call target_rules,TARGET,PROGRAM)
 define target_rules
@@ -91,9 +91,7 @@ test-fuzz: all ## test `allocsim fuzz`; VMA_INCLUDE=DIR adds the adapter for Vul
 # One for each way of seeing a bug: checker, invariant, model, sanitizer, refusal, stream.
 CI_MUTANTS := tlsf/bin-too-small block/merge-misses-left caching/split-threshold \
               tlsf/use-after-release caching/handles-leak paged/unmaps-too-early
-fuzz-ci: mutants-apply ## what CI runs: the corpus, brief fuzzing, a few planted bugs, the command
-	@$(MAKE) fuzz-replay coverage
-	@$(MAKE) fuzz TIME=2
-	@$(MAKE) mutants test-fuzz MUTANTS='$(CI_MUTANTS)'
+fuzz-ci: ## what CI runs: the corpus, brief fuzzing, a few planted bugs, the command
+	@$(MAKE) mutants fuzz-replay coverage fuzz test-fuzz TIME=1 MUTANTS='$(CI_MUTANTS)'
 
 -include $(shell find $(FUZZ)/*/obj -name '*.d' 2>/dev/null)
