@@ -69,6 +69,7 @@ static allocsim_status tally_events(struct trace *trace, struct tally *tally)
 {
     struct trace_summary *summary = &trace->summary;
 
+    TRY(ARRAY_RESERVE(&tally->slots, 1));
     for (size_t i = 0; i < trace->events.count; i++) {
         struct event *event = &trace->events.items[i];
         bool ends_oom = event->kind == EVENT_FREE && event->flags & EVENT_OOM;

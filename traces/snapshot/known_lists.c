@@ -39,12 +39,14 @@ pickle_value known_lists_get(const struct known_lists *known, struct text list)
 
 allocsim_status known_lists_put(struct known_lists *known, struct text list, pickle_value value)
 {
-    if (known->bytes.count > MOST_BYTES)
-        known_lists_free(known);
     if (!known->slots)
         known->slots = calloc(SLOTS, sizeof *known->slots);
     if (!known->slots)
         return ALLOCSIM_NO_HOST_MEMORY;
+    if (known->bytes.count > MOST_BYTES) {
+        memset(known->slots, 0, SLOTS * sizeof *known->slots);
+        known->bytes.count = 0;
+    }
     TRY(ARRAY_RESERVE(&known->bytes, list.length));
     memcpy(known->bytes.items + known->bytes.count, list.start, list.length);
     *slot_of(known, list) =
