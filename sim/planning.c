@@ -26,8 +26,8 @@ struct crew {
 
 struct hand {
     struct crew *crew;
-    unsigned number;
     pthread_t thread;
+    unsigned number;
     allocsim_status status;
 };
 
