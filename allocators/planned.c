@@ -48,8 +48,7 @@ static void host_free(void *context, void *memory)
 {
     struct allocsim_device *device = context;
 
-    if (memory)
-        device->ops->host_free(device, memory);
+    device->ops->host_free(device, memory);
 }
 
 static allocsim_status planned_create(struct allocsim_device *device,
@@ -213,7 +212,7 @@ const struct allocsim_policy planned_policy = {
     .abi_version = ALLOCSIM_ABI_VERSION,
     .size = sizeof(struct allocsim_policy),
     .name = "planned",
-    .summary = "The offline planner's offsets in one segment: close to the least possible",
+    .summary = "the offline planner's offsets in one segment: close to the least possible",
     .options = options,
     .create = planned_create,
     .destroy = planned_destroy,

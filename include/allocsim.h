@@ -4,8 +4,11 @@
  * A policy deals in (segment, offset) and never touches the memory that it manages. A plug-in is a
  * shared object that defines `allocsim_plugin`; it needs this header and no library.
  *
- * Compatibility: the two tables carry their size and only ever grow at the end. So do the
- * structures that allocsim owns and lends by pointer. Those passed in arrays never change.
+ * Compatibility: what is built against one release works with every later one. Enumerations gain
+ * values only at the end. Six structures may gain members at the end: the two tables, which carry
+ * their size, and the device, request, block and prior segment, which allocsim lends by pointer.
+ * No other structure ever changes. Before using a member that is newer than the oldest release that
+ * it supports, a plug-in looks at `device->ops->size`.
  */
 #ifndef ALLOCSIM_H
 #define ALLOCSIM_H
@@ -19,7 +22,7 @@ extern "C" {
 #endif
 
 #define ALLOCSIM_VERSION "0.1.0"
-#define ALLOCSIM_ABI_VERSION 1
+#define ALLOCSIM_ABI_VERSION 1 /* stays the same while the tables only grow */
 
 #define ALLOCSIM_EXPORT __attribute__((visibility("default")))
 
@@ -60,9 +63,9 @@ enum allocsim_capability {
 
 struct allocsim_device {
     const struct allocsim_device_ops *ops;
-    uint64_t total;     /* bytes of memory; always finite */
-    uint64_t page_size; /* reservations, handles and mappings are multiples of it */
-    uint32_t capabilities;
+    uint64_t total;        /* bytes of memory; always finite */
+    uint64_t page_size;    /* reservations, handles and mappings are multiples of it */
+    uint32_t capabilities; /* of enum allocsim_capability */
 };
 
 /*
@@ -71,12 +74,14 @@ struct allocsim_device {
  */
 struct allocsim_device_ops {
     uint32_t abi_version;
-    uint32_t size;
+    uint32_t size; /* of this table, in the allocsim that is running */
 
     /* Zeroed memory for bookkeeping, or NULL. Tests make the Nth call fail, and find leaks. */
     void *(*host_alloc)(struct allocsim_device *device, size_t count, size_t size);
+    /* Accepts NULL. */
     void (*host_free)(struct allocsim_device *device, void *memory);
 
+    /* `size` is at least 1, `alignment` a power of two, and `kind` as in a request. */
     allocsim_status (*segment_alloc)(struct allocsim_device *device, uint64_t size,
                                      uint64_t alignment, uint32_t kind,
                                      struct allocsim_segment *segment);
@@ -105,6 +110,7 @@ struct allocsim_device_ops {
 
     /* A fence, never 0, passes once the work queued on its stream before it has finished. */
     uint64_t (*fence_record)(struct allocsim_device *device, uint64_t stream);
+    /* Whether it has passed. Never waits. */
     bool (*fence_query)(struct allocsim_device *device, uint64_t fence);
     void (*fence_wait)(struct allocsim_device *device, uint64_t fence);
 
@@ -125,14 +131,14 @@ struct allocsim_request {
     uint64_t alignment; /* a power of two, at most the policy's max_alignment */
     uint64_t stream;
     uint64_t pool;  /* other than 0 is private */
-    uint64_t index; /* which of the lifetimes given to plan this is */
+    uint64_t index; /* for a policy that plans: which of its lifetimes this is */
     uint32_t kind;  /* memory type */
-    bool dedicated;
+    bool dedicated; /* it wants a segment to itself */
 };
 
 /* A policy's answer. It arrives zeroed, and comes back unchanged in defer and free. */
 struct allocsim_block {
-    uint64_t segment;
+    uint64_t segment; /* its ID */
     uint64_t offset;
     uint64_t size;   /* bytes set aside, at least those requested */
     uintptr_t token; /* the policy's own */
@@ -159,7 +165,7 @@ enum allocsim_option_type {
 struct allocsim_option {
     const char *name;
     enum allocsim_option_type type;
-    const char *default_value;
+    const char *default_value; /* spelled as a user would; never NULL */
     /* Separated by '|': all that a choice accepts; otherwise values worth fuzzing, or NULL. */
     const char *values;
     const char *help;
@@ -185,8 +191,7 @@ enum allocsim_trait {
     ALLOCSIM_TRIMS_ALL = 1 << 4,
     /* Alignment applies to the offset, as in Vulkan, rather than to the address. */
     ALLOCSIM_ALIGNS_OFFSETS = 1 << 5,
-    /* With every block freed, then a synchronise and a trim, it grants what a new instance would.
-     */
+    /* Once all is freed, synchronised and trimmed, it grants what a new instance would. */
     ALLOCSIM_RECOVERS = 1 << 6,
     /* When the device refuses, so does the policy. Then `fit` need not try every capacity. */
     ALLOCSIM_NEVER_RETRIES = 1 << 7,
@@ -194,12 +199,12 @@ enum allocsim_trait {
 
 enum allocsim_piece_state {
     ALLOCSIM_PIECE_LIVE,
-    ALLOCSIM_PIECE_DEFERRED,
+    ALLOCSIM_PIECE_DEFERRED, /* dropped by the program, and not yet fit for reuse */
     ALLOCSIM_PIECE_FREE,
-    ALLOCSIM_PIECE_UNMAPPED
+    ALLOCSIM_PIECE_UNMAPPED /* addresses with no memory behind them */
 };
 
-/* Part of a segment, as its policy sees it. Start from a zeroed one. */
+/* Part of a segment, as its policy sees it. What the policy does not track is 0. */
 struct allocsim_piece {
     uint64_t segment;
     uint64_t offset;
@@ -211,6 +216,7 @@ struct allocsim_piece {
     enum allocsim_piece_state state;
 };
 
+/* `piece` and `name` need last only for the call. */
 typedef void allocsim_piece_visitor(void *context, const struct allocsim_piece *piece);
 typedef void allocsim_statistic_visitor(void *context, const char *name, uint64_t value);
 
@@ -224,16 +230,22 @@ struct allocsim_prior_segment {
     bool small; /* it serves small requests */
 };
 
+/*
+ * An instance is never called from two threads at once, but several may exist at the same time.
+ *
+ * A function with a status may run out of host memory, or pass on a failure of the device. Beyond
+ * that, free, defer and trim always succeed, and create and plan say in `error` why they did not.
+ */
 struct allocsim_policy {
     uint32_t abi_version; /* ALLOCSIM_ABI_VERSION */
     uint32_t size;        /* sizeof(struct allocsim_policy) */
     const char *name;
-    const char *summary;
+    const char *summary;                   /* one line, or NULL */
     const struct allocsim_option *options; /* NULL, or ending in one with no name */
-    uint32_t traits;
+    uint32_t traits;                       /* of enum allocsim_trait */
     uint64_t max_alignment; /* larger ones are refused on its behalf; 0 accepts any */
 
-    /* `options` has a value for each declared option, in order. */
+    /* `options` has a value for each declared option, in order. On failure no destroy follows. */
     allocsim_status (*create)(struct allocsim_device *device, const struct allocsim_value *options,
                               void **self, struct allocsim_error *error);
     /* Returns everything to the device, even while blocks are live. */
@@ -257,8 +269,9 @@ struct allocsim_policy {
     const char *(*check)(void *self);
     /* Visits every piece of every segment, each segment in address order. */
     void (*walk)(void *self, allocsim_piece_visitor *visit, void *context);
+    /* Visits each of the policy's own counts. */
     void (*statistics)(void *self, allocsim_statistic_visitor *visit, void *context);
-    /* The reason for the latest refusal. */
+    /* The reason for the latest refusal, or NULL. */
     const char *(*why_refused)(void *self);
 
     /* Called once before the first alloc, in order of `begin`. Makes the policy offline. */
@@ -268,6 +281,7 @@ struct allocsim_policy {
     /*
      * A recorded starting state: every prior segment by ascending address, then each block at its
      * address. While a segment is adopted, the device hands out the recorded address.
+     * So far allocsim calls these three on no plug-in.
      */
     allocsim_status (*adopt_segment)(void *self, const struct allocsim_prior_segment *segment);
     allocsim_status (*adopt_block)(void *self, const struct allocsim_request *request,
@@ -283,7 +297,8 @@ ALLOCSIM_EXPORT extern const struct allocsim_policy allocsim_plugin;
 
 /*
  * For programs that link with -lallocsim. Settings are "KEY=VALUE,..." or NULL, and figures go by
- * name, so that both can grow. On failure the object asked for is NULL and `error` says why.
+ * name, so that both can grow. On failure the object asked for is NULL, and `error`, unless it is
+ * NULL too, says why.
  */
 struct allocsim_trace;
 struct allocsim_result;
@@ -303,7 +318,7 @@ ALLOCSIM_EXPORT void allocsim_trace_close(struct allocsim_trace *trace);
 /*
  * Runs `policy`, spelled as for -p, on the simulated device. Refused requests are part of the
  * result. Settings: capacity (a size), and check, stop_at_failure and timed (true or false).
- * Several threads may replay one trace at once.
+ * Several threads may replay one trace at once. A plug-in runs in the calling process.
  */
 ALLOCSIM_EXPORT allocsim_status allocsim_replay(const struct allocsim_trace *trace,
                                                 const char *policy, const char *settings,
@@ -311,7 +326,10 @@ ALLOCSIM_EXPORT allocsim_status allocsim_replay(const struct allocsim_trace *tra
                                                 struct allocsim_error *error);
 /* The keys of `allocsim replay --json`; NULL past the last. */
 ALLOCSIM_EXPORT const char *allocsim_result_key(const struct allocsim_result *result, size_t index);
-/* False or NULL if the figure is unknown, null or of another kind. An integer is also a real. */
+/*
+ * False or NULL if the figure is unknown, null or of another kind. A boolean is the integer 0 or 1,
+ * and an integer is also a real. Text lasts as long as the result.
+ */
 ALLOCSIM_EXPORT bool allocsim_result_integer(const struct allocsim_result *result, const char *key,
                                              uint64_t *value);
 ALLOCSIM_EXPORT bool allocsim_result_real(const struct allocsim_result *result, const char *key,

@@ -59,8 +59,7 @@ allocsim_status roster_reserve(struct roster *roster, struct allocsim_device *de
 
 void roster_free(struct roster *roster, struct allocsim_device *device)
 {
-    if (roster->memory)
-        device->ops->host_free(device, roster->memory);
+    device->ops->host_free(device, roster->memory);
 }
 
 void roster_join(struct roster *roster, struct roster_seat *seat)

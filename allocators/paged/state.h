@@ -36,7 +36,7 @@ struct span {
     struct home *home;
     struct span *next_piece;
     struct view *view;
-    uint64_t unused; /* makes it two cache lines, so that the node never straddles them */
+    uint64_t padding; /* makes it two cache lines, so that the node never straddles them */
 };
 
 /* A reservation in which handles stay mapped from their creation to their release. */

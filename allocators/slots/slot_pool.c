@@ -43,8 +43,7 @@ void slot_pool_destroy(void *self)
         if (pool->blobs[i].held)
             device->ops->segment_free(device, pool->blobs[i].segment);
     for (size_t i = 0; i < COUNT_OF(owned); i++)
-        if (owned[i])
-            device->ops->host_free(device, owned[i]);
+        device->ops->host_free(device, owned[i]);
 }
 
 static int by_time(const void *a, const void *b)
