@@ -1,77 +1,16 @@
 #include "sim/run_row.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "sim/devices/open.h"
-#include "sim/devices/profile.h"
 
 #ifdef __clang__
 #define COMPILER __VERSION__
 #else
 #define COMPILER "GCC " __VERSION__
 #endif
-
-static uint64_t hash_string(uint64_t hash, const char *string)
-{
-    return hash_bytes(hash, string, strlen(string));
-}
-
-static const char *device_name(const struct device_config *device)
-{
-    return device_is_real(device) ? device->name : "sim";
-}
-
-static uint64_t hash_device(uint64_t hash, const struct device_config *device)
-{
-    hash = hash_string(hash, device_name(device));
-    if (device_is_real(device))
-        hash = hash_word(hash, device->gpu);
-    else
-        hash = hash_word(hash, profile_hash(device->profile ? device->profile : &default_profile));
-    hash = hash_word(hash_word(hash, device->has_capacity), device->capacity);
-    hash = hash_word(hash, device->address_seed);
-    return hash_bytes(hash, device->refused_calls, device->refused_call_count * sizeof(uint64_t));
-}
-
-/* NULL for a trace without buffers, where it changes nothing. */
-static const char *lookahead_of(const struct run_config *config)
-{
-    const struct trace *trace = &config->workload->trace;
-
-    return trace_has_buffers(trace) ? lookahead_names[trace->buffers.lookahead] : NULL;
-}
-
-static void spell_hash(char text[HASH_TEXT_SIZE], uint64_t hash)
-{
-    snprintf(text, HASH_TEXT_SIZE, "%016" PRIx64, hash);
-}
-
-allocsim_status run_identify(struct run_identity *identity, const struct run_config *config,
-                             const char *trace_name, uint64_t trace_hash, const char *policy_text,
-                             struct allocsim_error *error)
-{
-    const struct policy *policy = config->policy;
-    struct policy_options options;
-
-    *identity = (struct run_identity){.trace = trace_name, .policy = policy_text};
-    TRY(policy_options_for(policy, config->workload->source, &options, error));
-    TRY(options_spell_out(&options, identity->options, sizeof identity->options, error));
-
-    uint64_t key = hash_string(hash_string(trace_hash, policy->table.name), identity->options);
-    key = hash_word(hash_device(key, &config->device), config->stop_at_failure);
-    if (lookahead_of(config))
-        key = hash_string(key, lookahead_of(config));
-    spell_hash(identity->trace_hash, trace_hash);
-    spell_hash(identity->pairing_key, key);
-    spell_hash(identity->key, hash_word(key, policy->plugin_hash));
-    if (policy->plugin_hash)
-        spell_hash(identity->plugin_hash, policy->plugin_hash);
-    return ALLOCSIM_OK;
-}
 
 void run_row_clear(struct run_row *row)
 {
@@ -152,7 +91,7 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
         {"max_ns", value_if(timed, value_nanoseconds(result->latency.max_ns))},
         {"driver_ns", value_nanoseconds(result->driver_ns)},
         {"driver_time", value_text(result->driver_measured ? "measured" : "modelled")},
-        {"lookahead", value_text(lookahead_of(config))},
+        {"lookahead", value_text(identity->lookahead)},
         {"backing_allocations", value_if(buffered, value_count(buffers->backings))},
         {"bytes_allocated_total", value_if(buffered, value_bytes(buffers->bytes_allocated))},
         {"resize_bytes_copied", value_if(buffered, value_bytes(buffers->bytes_copied))},

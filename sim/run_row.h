@@ -3,28 +3,12 @@
 #define SIM_RUN_ROW_H
 
 #include "base/value.h"
-#include "sim/run.h"
+#include "sim/run_identity.h"
 
 enum {
     RUN_ROW_MAX_VALUES = 64,
-    RUN_ROW_TEXT_SIZE = 16 * 1024,
-    HASH_TEXT_SIZE = 17
+    RUN_ROW_TEXT_SIZE = 16 * 1024
 };
-
-/* What tells one run from another. It is known before the run is made. */
-struct run_identity {
-    const char *trace;  /* the name given; borrowed */
-    const char *policy; /* as it was typed; borrowed */
-    char options[2 * POLICY_MAX_TEXT];
-    char trace_hash[HASH_TEXT_SIZE];
-    char plugin_hash[HASH_TEXT_SIZE]; /* empty for a built-in */
-    char key[HASH_TEXT_SIZE];
-    char pairing_key[HASH_TEXT_SIZE]; /* the key without the plug-in's hash */
-};
-
-allocsim_status run_identify(struct run_identity *identity, const struct run_config *config,
-                             const char *trace_name, uint64_t trace_hash, const char *policy_text,
-                             struct allocsim_error *error);
 
 /* It holds its own text, made printable, so copy it with run_row_copy. */
 struct run_row {

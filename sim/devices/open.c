@@ -19,6 +19,11 @@ static const struct named_driver {
     {"vulkan", vulkan_open},
 };
 
+const char *device_name(const struct device_config *config)
+{
+    return device_is_real(config) ? config->name : "sim";
+}
+
 bool device_is_real(const struct device_config *config)
 {
     return config->name && !text_is(text_of(config->name), "sim");
@@ -27,7 +32,7 @@ bool device_is_real(const struct device_config *config)
 static allocsim_status find_driver(const struct device_config *config,
                                    const struct named_driver **found, struct allocsim_error *error)
 {
-    struct text name = text_of(config->name ? config->name : "sim");
+    struct text name = text_of(device_name(config));
 
     for (*found = drivers; *found < drivers + COUNT_OF(drivers); ++*found)
         if (text_is(name, (*found)->name))

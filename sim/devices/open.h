@@ -14,6 +14,7 @@ allocsim_status device_settle_name(struct device_config *config, struct allocsim
 /* Opens a real device in a child process, so that a missing one is reported once, and early. */
 allocsim_status device_probe(const struct device_config *config, struct allocsim_error *error);
 
+const char *device_name(const struct device_config *config);
 /* False for the simulated device. Opens nothing. */
 bool device_is_real(const struct device_config *config);
 
