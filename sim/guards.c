@@ -1,6 +1,5 @@
 #include "sim/guards.h"
 
-#include "sim/devices/cuda/async_pool.h"
 #include "sim/devices/open.h"
 
 static void prepend(struct observer **list, struct observer *observer)

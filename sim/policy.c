@@ -42,6 +42,11 @@ bool policy_is_recorded(const struct policy *policy)
     return policy->table.create == recorded_policy.create;
 }
 
+bool policy_has_placements(const struct policy *policy)
+{
+    return policy->table.create != cuda_async_policy.create;
+}
+
 allocsim_status policy_options_for(const struct policy *policy, const struct trace *trace,
                                    struct policy_options *options, struct allocsim_error *error)
 {
@@ -96,6 +101,16 @@ static allocsim_status load_plugin(struct policy *policy, struct text name, cons
     return ALLOCSIM_OK;
 }
 
+/* Two need a snapshot or a GPU, so they are not in the registry. */
+static const struct allocsim_policy *find_built_in(struct text name)
+{
+    if (text_is(name, recorded_policy.name))
+        return &recorded_policy;
+    if (text_is(name, cuda_async_policy.name))
+        return &cuda_async_policy;
+    return registry_find(name);
+}
+
 static allocsim_status unknown_policy(struct text name, struct allocsim_error *error)
 {
     error_set(error, "unknown policy '%.*s'; the policies are", TEXT_SHOWN(name));
@@ -119,10 +134,7 @@ allocsim_status policy_parse(struct policy *policy, const char *text, struct all
     size_t length = policy_name_length(text);
     const char *options = text + length + (text[length] == ':');
     struct text name = text_trim((struct text){text, length});
-    const struct allocsim_policy *table = text_is(name, cuda_async_policy.name) ? &cuda_async_policy
-                                          : text_is(name, recorded_policy.name)
-                                              ? &recorded_policy
-                                              : registry_find(name);
+    const struct allocsim_policy *table = find_built_in(name);
     allocsim_status status;
 
     if (table)

@@ -28,6 +28,9 @@ static inline bool policy_is_offline(const struct policy *policy)
 
 bool policy_is_recorded(const struct policy *policy);
 
+/* False for `cuda-async`, whose blocks name no segment and have their address as their offset. */
+bool policy_has_placements(const struct policy *policy);
+
 /* Whether it must place afresh what was in use before the trace began. */
 static inline bool policy_is_approximate(const struct policy *policy, const struct trace *trace)
 {

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "sim/devices/cuda/async_pool.h"
-
 allocsim_status slot_find_memory(const struct replay *replay, const struct slot *slot,
                                  const struct driver_memory **memory, struct allocsim_error *error)
 {

@@ -1,7 +1,6 @@
 #include "integrations/pytorch/heap.h"
 
 #include "base/size.h"
-#include "sim/devices/cuda/async_pool.h"
 #include "sim/recording/recorded.h"
 
 enum {

@@ -1,7 +1,6 @@
 #include "sim/metrics/timeline.h"
 
 #include "base/size.h"
-#include "sim/devices/cuda/async_pool.h"
 
 /* Holes are measured only at the points that this allowance pays for: O(1) an event. */
 enum {
