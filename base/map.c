@@ -41,6 +41,14 @@ static allocsim_status grow(struct map *map)
     return ALLOCSIM_OK;
 }
 
+const struct map_entry *map_next(const struct map *map, const struct map_entry *entry)
+{
+    for (size_t at = entry ? (size_t)(entry - map->entries) + 1 : 0; at < map->capacity; at++)
+        if (map->entries[at].value != MAP_NONE)
+            return &map->entries[at];
+    return NULL;
+}
+
 uint64_t map_get(const struct map *map, uint64_t key)
 {
     return map->count ? find(map, key)->value : MAP_NONE;

@@ -19,6 +19,14 @@ struct map {
     uint64_t seed;
 };
 
+/* The map must not change meanwhile. */
+#define MAP_FOR_EACH(entry, map)                                         \
+    for (const struct map_entry *(entry) = map_next(map, NULL); (entry); \
+         (entry) = map_next(map, entry))
+
+/* The entry in use after `entry`, or the first for NULL. NULL past the last. */
+const struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
+
 uint64_t map_get(const struct map *map, uint64_t key);
 allocsim_status map_put(struct map *map, uint64_t key, uint64_t value);
 /* Returns the value that the key had. */

@@ -90,6 +90,12 @@ TEST(the_map_agrees_with_an_array)
             expected[i] = MAP_NONE;
         }
     }
+    MAP_FOR_EACH (entry, &map) {
+        assert_int_equal(entry->value, expected[entry->key >> 40]);
+        expected[entry->key >> 40] = MAP_NONE;
+    }
+    for (size_t i = 0; i < KEYS; i++)
+        assert_int_equal(expected[i], MAP_NONE);
     map_free(&map);
 }
 

@@ -309,9 +309,8 @@ void device_close(struct device *device)
     device_program_sync(device);
     mapping_close(device);
     segments_close(device);
-    for (size_t i = 0; i < device->host_blocks.capacity; i++)
-        if (device->host_blocks.entries[i].value != MAP_NONE)
-            free((void *)(uintptr_t)device->host_blocks.entries[i].key);
+    MAP_FOR_EACH (entry, &device->host_blocks)
+        free((void *)(uintptr_t)entry->key);
     map_free(&device->host_blocks);
     device->driver->ops->close(device->driver);
     free(device);

@@ -345,11 +345,10 @@ struct device_range device_first_mapping(struct device *device, struct device_ra
 
 void mapping_close(struct device *device)
 {
-    for (size_t i = 0; i < device->segments.capacity; i++) {
-        uint64_t found = device->segments.entries[i].value;
-        struct device_segment *segment = (struct device_segment *)(uintptr_t)found;
+    MAP_FOR_EACH (entry, &device->segments) {
+        struct device_segment *segment = device_find_segment(device, entry->key);
 
-        while (found != MAP_NONE && segment->mappings.root)
+        while (segment->mappings.root)
             unmap_run(device, segment, run_of(segment->mappings.root));
     }
     while (device->handle_runs.root)

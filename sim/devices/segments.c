@@ -233,13 +233,10 @@ allocsim_status segments_unbind(struct device *device, uint64_t buffer)
 
 void segments_close(struct device *device)
 {
-    for (size_t i = 0; i < device->buffers.capacity; i++)
-        if (device->buffers.entries[i].value != MAP_NONE)
-            unbind_entry(device, (struct buffer *)(uintptr_t)device->buffers.entries[i].value);
-    for (size_t i = 0; i < device->segments.capacity; i++)
-        if (device->segments.entries[i].value != MAP_NONE)
-            release_entry(device,
-                          (struct device_segment *)(uintptr_t)device->segments.entries[i].value);
+    MAP_FOR_EACH (entry, &device->buffers)
+        unbind_entry(device, (struct buffer *)(uintptr_t)entry->value);
+    MAP_FOR_EACH (entry, &device->segments)
+        release_entry(device, device_find_segment(device, entry->key));
     map_free(&device->buffers);
     map_free(&device->segments);
     pool_free(&device->buffer_nodes);

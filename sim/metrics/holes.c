@@ -40,13 +40,9 @@ static allocsim_status add(covered_array *array, struct device *device, struct c
 static allocsim_status list_memory(covered_array *memory, struct device *device)
 {
     memory->count = 0;
-    for (size_t i = 0; i < device->segments.capacity; i++) {
-        const struct map_entry *entry = &device->segments.entries[i];
-
-        if (entry->value == MAP_NONE)
-            continue;
-
+    MAP_FOR_EACH (entry, &device->segments) {
         const struct device_segment *segment = device_find_segment(device, entry->key);
+
         if (!segment->is_reservation)
             TRY(ARRAY_PUSH(memory,
                            (struct covered){.range = {segment->id, 0, segment->memory.size}}));
