@@ -194,10 +194,7 @@ allocsim_status database_end(struct database *database, allocsim_status status,
 
 struct value record_value(struct record record, const char *name)
 {
-    for (size_t i = 0; i < record.count; i++)
-        if (strcmp(record.values[i].name, name) == 0)
-            return record.values[i].value;
-    return NULL_VALUE;
+    return value_named(record.values, record.count, name);
 }
 
 const char *record_text(struct record record, const char *name)

@@ -46,4 +46,8 @@ static inline int compare_u64(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
+/* For array_sort. */
+int compare_u64_items(const void *a, const void *b);
+int compare_double_items(const void *a, const void *b);
+
 #endif

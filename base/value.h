@@ -2,6 +2,8 @@
 #ifndef BASE_VALUE_H
 #define BASE_VALUE_H
 
+#include <string.h>
+
 #include "allocsim.h"
 
 enum value_type {
@@ -64,5 +66,15 @@ struct named_value {
     const char *name;
     struct value value;
 };
+
+/* Null if none has that name. */
+static inline struct value value_named(const struct named_value *values, size_t count,
+                                       const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(values[i].name, name) == 0)
+            return values[i].value;
+    return NULL_VALUE;
+}
 
 #endif

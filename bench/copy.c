@@ -125,11 +125,6 @@ static allocsim_status verify(struct bench *bench, const struct task *task)
     return ALLOCSIM_OK;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static allocsim_status measure(struct bench *bench, const struct task *task, double *share)
 {
     uint64_t ns[WAY_COUNT][ROUNDS], calls[WAY_COUNT];
@@ -149,7 +144,7 @@ static allocsim_status measure(struct bench *bench, const struct task *task, dou
     for (enum way way = 0; way < WAY_COUNT; way++) {
         size_t middle = rounds[way] / 2;
 
-        array_sort(ns[way], rounds[way], sizeof ns[way][0], compare_times);
+        array_sort(ns[way], rounds[way], sizeof ns[way][0], compare_u64_items);
         median[way] = (double)ns[way][middle];
     }
     *share = median[PLAIN] / median[PLANNED];

@@ -9,15 +9,6 @@ static struct binder *binder_of(struct observer *self)
     return CONTAINER_OF(self, struct binder, observer);
 }
 
-static allocsim_status device_outcome(const struct device *device, allocsim_status status,
-                                      struct allocsim_error *error)
-{
-    if (device->fault == ALLOCSIM_OK)
-        return status;
-    *error = device->fault_text;
-    return device->fault;
-}
-
 static allocsim_status unbind(struct observer *self, struct device *device, uint32_t slot,
                               struct allocsim_error *error)
 {

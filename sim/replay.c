@@ -44,16 +44,10 @@ static allocsim_status relay_device_call(void *context, const struct device_call
     return ALLOCSIM_OK;
 }
 
-/* The device's fault comes first, since it explains whatever the policy said. */
 static allocsim_status policy_failure(const struct replay *replay, allocsim_status answer,
                                       struct allocsim_error *error)
 {
-    const struct device *device = replay->config.device;
-
-    if (device->fault != ALLOCSIM_OK) {
-        *error = device->fault_text;
-        return device->fault;
-    }
+    TRY(device_outcome(replay->config.device, ALLOCSIM_OK, error));
     if (answer == ALLOCSIM_OK || answer == ALLOCSIM_NO_HOST_MEMORY)
         return answer;
     return FAIL(error, ALLOCSIM_BROKEN_RULE, "bad-status: the policy answered with status %d",
@@ -400,10 +394,8 @@ static allocsim_status create_policy(struct replay *replay, struct allocsim_erro
         status = let_plan(replay, error);
     if (status == ALLOCSIM_OK && policy_is_recorded(replay->config.policy))
         status = recorded_begin(replay->instance, replay->config.workload);
-    if (device->fault != ALLOCSIM_OK)
-        return policy_failure(replay, status, error);
     replay->deferred_epoch = device->sync_epoch;
-    return status;
+    return device_outcome(device, status, error);
 }
 
 allocsim_status replay_open(struct replay *replay, const struct replay_config *config,
@@ -432,7 +424,7 @@ static allocsim_status tear_down(struct replay *replay, struct allocsim_error *e
     NOTIFY(replay, finish, replay, error);
     replay->created = false;
     replay->table->destroy(replay->instance);
-    TRY(policy_failure(replay, ALLOCSIM_OK, error));
+    TRY(device_outcome(replay->config.device, ALLOCSIM_OK, error));
     NOTIFY(replay, torn_down, replay, error);
     return ALLOCSIM_OK;
 }

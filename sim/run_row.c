@@ -125,8 +125,5 @@ void run_row_fill(struct run_row *row, const struct run_identity *identity,
 
 struct value run_row_value(const struct run_row *row, const char *name)
 {
-    for (size_t i = 0; i < row->count; i++)
-        if (strcmp(row->values[i].name, name) == 0)
-            return row->values[i].value;
-    return NULL_VALUE;
+    return value_named(row->values, row->count, name);
 }

@@ -149,13 +149,21 @@ static bool may_start(const struct crew *crew)
     return crew->started < crew->setup->job_count && crew->running * sharers < crew->parallel;
 }
 
+static allocsim_status job_outcome(const struct job *job, struct allocsim_error *error)
+{
+    if (job->status != ALLOCSIM_OK)
+        *error = job->error;
+    return job->status;
+}
+
 /* The next job starts first, so that no core idles while `done` waits for a disk. */
 static allocsim_status hand_in(struct crew *crew, size_t place, struct allocsim_error *error)
 {
     struct job *job = reap(crew, place);
     allocsim_status started =
         crew->parallel > 1 && may_start(crew) ? start_job(crew, place, error) : ALLOCSIM_OK;
-    allocsim_status status = crew->setup->done(crew->setup->context, job, error);
+    allocsim_status status = crew->setup->done ? crew->setup->done(crew->setup->context, job, error)
+                                               : job_outcome(job, error);
 
     release_job(crew, job);
     return status == ALLOCSIM_OK ? started : status;

@@ -26,7 +26,10 @@ struct workers {
 
     /* In the worker. */
     allocsim_status (*work)(void *context, struct job *job);
-    /* In the parent, in order of finishing. A failure ends the other jobs. */
+    /*
+     * In the parent, in order of finishing. A failure ends the other jobs.
+     * If NULL, a job's own failure does.
+     */
     allocsim_status (*done)(void *context, const struct job *job, struct allocsim_error *error);
     /* In the parent, a few times a second, with the oldest running job. May be NULL; fails alike.
      */

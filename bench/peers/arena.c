@@ -143,13 +143,6 @@ struct row {
     double high_water[COUNT_OF(contenders)]; /* over the peak requested */
 };
 
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
 static struct row summarise(const struct race *race)
 {
     struct row row;
@@ -160,7 +153,7 @@ static struct row summarise(const struct race *race)
         for (size_t turn = 0; turn < TURNS; turn++)
             values[turn] =
                 race->ns_per_op[runner][turn] / (runner == BARE ? 1 : race->ns_per_op[BARE][turn]);
-        qsort(values, TURNS, sizeof *values, compare_doubles);
+        array_sort(values, TURNS, sizeof *values, compare_double_items);
         for (size_t i = 0; i < 3; i++)
             row.quartiles[runner][i] = values[(i + 1) * (TURNS - 1) / 4];
     }

@@ -223,16 +223,11 @@ static allocsim_status keep_round(void *context, const struct job *job,
     return job->status == ALLOCSIM_BROKEN_RULE ? ALLOCSIM_SYSTEM_ERROR : job->status;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double trimmed_mean(double times[ROUNDS])
 {
     double sum = 0;
 
-    array_sort(times, ROUNDS, sizeof *times, compare_times);
+    array_sort(times, ROUNDS, sizeof *times, compare_double_items);
     for (size_t i = DROPPED_AT_EACH_END; i < ROUNDS - DROPPED_AT_EACH_END; i++)
         sum += times[i];
     return sum / (ROUNDS - 2 * DROPPED_AT_EACH_END);

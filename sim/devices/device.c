@@ -296,6 +296,15 @@ allocsim_status device_create(struct driver *driver, const struct device_config 
     return ALLOCSIM_OK;
 }
 
+allocsim_status device_outcome(const struct device *device, allocsim_status answer,
+                               struct allocsim_error *error)
+{
+    if (device->fault == ALLOCSIM_OK)
+        return answer;
+    *error = device->fault_text;
+    return device->fault;
+}
+
 void device_set_capacity(struct device *device, uint64_t capacity)
 {
     device->limit = device->public.total = capacity;

@@ -120,6 +120,10 @@ allocsim_status device_create(struct driver *driver, const struct device_config 
 /* Gives back whatever the policy left. Accepts NULL. */
 void device_close(struct device *device);
 
+/* Follows a call that may have reached the device: a fault explains whatever `answer` was. */
+allocsim_status device_outcome(const struct device *device, allocsim_status answer,
+                               struct allocsim_error *error);
+
 /* For a device in use. What it holds beyond a lower capacity stays, and nothing more is granted. */
 void device_set_capacity(struct device *device, uint64_t capacity);
 

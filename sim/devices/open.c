@@ -82,19 +82,13 @@ static allocsim_status open_and_close(void *config, struct job *job)
     return ALLOCSIM_OK;
 }
 
-static allocsim_status pass_on(void *config, const struct job *job, struct allocsim_error *error)
-{
-    (void)config;
-    *error = job->error;
-    /* No policy has run, so a crash here is the driver's. */
-    return job->status == ALLOCSIM_BROKEN_RULE ? ALLOCSIM_SYSTEM_ERROR : job->status;
-}
-
 allocsim_status device_probe(const struct device_config *config, struct allocsim_error *error)
 {
     struct device_config copy = *config;
     const struct workers one = {
-        .job_count = 1, .parallel = 1, .context = &copy, .work = open_and_close, .done = pass_on};
+        .job_count = 1, .parallel = 1, .context = &copy, .work = open_and_close};
+    allocsim_status status = device_is_real(config) ? workers_run(&one, error) : ALLOCSIM_OK;
 
-    return device_is_real(config) ? workers_run(&one, error) : ALLOCSIM_OK;
+    /* No policy has run, so a crash here is the driver's. */
+    return status == ALLOCSIM_BROKEN_RULE ? ALLOCSIM_SYSTEM_ERROR : status;
 }
