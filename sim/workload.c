@@ -13,17 +13,17 @@ static bool has_releases(const struct trace *trace)
     return false;
 }
 
-allocsim_status workload_copy_events(struct workload *workload, const struct trace *source)
+/* Gives the view events of its own, which may then be rewritten. */
+static allocsim_status copy_events(struct workload *workload)
 {
-    struct event *events = calloc(source->events.count + 1, sizeof *events);
+    const struct trace *source = workload->source;
+    struct event *events = calloc(source->events.count, sizeof *events);
 
-    *workload = (struct workload){.source = source, .trace = *source};
     if (!events)
         return ALLOCSIM_NO_HOST_MEMORY;
-    if (source->events.count)
-        memcpy(events, source->events.items, source->events.count * sizeof *events);
+    memcpy(events, source->events.items, source->events.count * sizeof *events);
     workload->trace.events.items = events;
-    workload->trace.events.capacity = source->events.count + 1;
+    workload->trace.events.capacity = source->events.count;
     return ALLOCSIM_OK;
 }
 
@@ -32,7 +32,7 @@ allocsim_status workload_prepare(struct workload *workload, const struct trace *
 {
     *workload = (struct workload){.source = source, .trace = *source};
     if (has_releases(source)) {
-        TRY(workload_copy_events(workload, source));
+        TRY(copy_events(workload));
         TRY(releases_lower(&workload->trace));
     }
     if (!trace_has_buffers(source))

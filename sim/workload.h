@@ -14,8 +14,6 @@ struct workload {
 /* The source must outlast the workload. Free the workload even on failure. */
 allocsim_status workload_prepare(struct workload *workload, const struct trace *source,
                                  struct allocsim_error *error);
-/* The source as it is, but with events of its own that the caller may rewrite. */
-allocsim_status workload_copy_events(struct workload *workload, const struct trace *source);
 void workload_free(struct workload *workload);
 
 #endif

@@ -100,7 +100,7 @@ TEST(a_pitch_past_the_limit_is_copied_row_by_row)
     struct device *device = open_device(cuda);
 
     get_segment(device, 100);
-    device_copy(device, 0, get_segment(device, 3 * MIB).id, &shape, 0);
+    copy_strided(device, 0, get_segment(device, 3 * MIB).id, &shape, 0);
     assert_int_equal(device->driver->copy_calls, 3);
     close_device(device);
 }

@@ -102,8 +102,7 @@ TEST(strided_copies_move_their_rows_and_nothing_else)
         const struct copy_shape *shape = &cases[n].shape;
 
         device->driver->copy_calls = 0;
-        device_copy(device, to, from, shape, n % 2);
-        assert_no_fault(device);
+        copy_strided(device, to, from, shape, n % 2);
         for (size_t j = 0; j < shape->count[1]; j++)
             for (size_t i = 0; i < shape->count[0]; i++)
                 memcpy(target + shape->to_offset + i * shape->to_stride[0] +

@@ -51,7 +51,8 @@ static bool find_witness(struct search *search, uint32_t at)
     return least / 2 <= section->room;
 }
 
-bool check_sections(struct search *search, struct stretch stretch)
+/* Whether every section can still hold its unplaced items. */
+static bool check_sections(struct search *search, struct stretch stretch)
 {
     const struct slot *slots = search->slots;
     const struct section *sections = search->sections;

@@ -227,8 +227,6 @@ bool choose_move(struct search *search, struct move *move);
 bool make_move(struct search *search, const struct move *move);
 /* Returns whether the step has a share in `conflict`. */
 bool undo_step(struct search *search, const struct step *step);
-/* Whether every section can still hold its unplaced items. */
-bool check_sections(struct search *search, struct stretch stretch);
 
 /* search.c: makes room for one more entry in one of its arrays, or sets `overflowed`. */
 void *search_grow(struct search *search, void *entries, size_t size, size_t *capacity);

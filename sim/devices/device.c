@@ -215,38 +215,21 @@ static void buffer_destroy(struct allocsim_device *public, uint64_t buffer)
     leave(visit, segments_unbind(visit.device, buffer));
 }
 
-/* From the first byte that one side of a copy touches to its last. */
-static uint64_t reach_of(const struct copy_shape *shape, const uint64_t stride[2])
-{
-    return size_saturate((wide_size)shape->size +
-                         size_saturate((wide_size)(shape->count[0] - 1) * stride[0]) +
-                         size_saturate((wide_size)(shape->count[1] - 1) * stride[1]));
-}
-
-void device_copy(struct device *device, uint64_t to_segment, uint64_t from_segment,
-                 const struct copy_shape *shape, uint64_t stream)
-{
-    const struct device_segment *to = segments_find_range(
-        device, to_segment, shape->to_offset, reach_of(shape, shape->to_stride), "copied to");
-    const struct device_segment *from =
-        segments_find_range(device, from_segment, shape->from_offset,
-                            reach_of(shape, shape->from_stride), "copied from");
-
-    if (!to || !from || shape->size == 0)
-        return;
-    device->totals.bytes_copied += shape->size * shape->count[0] * shape->count[1];
-    ledger_outcome(device, device->driver->ops->copy(device->driver, &to->memory, &from->memory,
-                                                     shape, stream));
-}
-
 static void copy(struct allocsim_device *public, uint64_t to_segment, uint64_t to_offset,
                  uint64_t from_segment, uint64_t from_offset, uint64_t size, uint64_t stream)
 {
     struct visit visit = enter(public);
-    struct copy_shape shape = {
+    struct device *device = visit.device;
+    const struct device_segment *to =
+        segments_find_range(device, to_segment, to_offset, size, "copied to");
+    const struct device_segment *from =
+        segments_find_range(device, from_segment, from_offset, size, "copied from");
+    const struct copy_shape shape = {
         .to_offset = to_offset, .from_offset = from_offset, .size = size, .count = {1, 1}};
 
-    device_copy(visit.device, to_segment, from_segment, &shape, stream);
+    if (to && from && size)
+        ledger_outcome(device, device->driver->ops->copy(device->driver, &to->memory, &from->memory,
+                                                         &shape, stream));
     leave(visit, ALLOCSIM_OK);
 }
 

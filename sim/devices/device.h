@@ -42,7 +42,6 @@ struct device_totals {
     uint64_t fence_waits;
     uint64_t page_moves; /* handles mapped that had been mapped before */
     uint64_t buffer_binds;
-    uint64_t bytes_copied;
     uint64_t refusable_calls, refused_calls;
     uint64_t least_refused_footprint; /* no smaller capacity would have granted more; 0 if none */
     uint64_t host_allocs;
@@ -145,10 +144,6 @@ struct device_range device_first_mapping(struct device *device, struct device_ra
 
 /* Nanoseconds in the driver so far: measured if it is real and `timed` is set, else modelled. */
 uint64_t device_driver_ns(const struct device *device);
-
-/* Queues a strided copy. Misuse and failure become the device's fault. */
-void device_copy(struct device *device, uint64_t to_segment, uint64_t from_segment,
-                 const struct copy_shape *shape, uint64_t stream);
 
 /* A synchronisation by the program. It is not counted against the policy. */
 void device_program_sync(struct device *device);

@@ -53,6 +53,16 @@ allocsim_status try_segment(struct device *device, uint64_t size)
     return CALL(device, segment_alloc, size, 1, 0, &segment);
 }
 
+void copy_strided(struct device *device, uint64_t to_segment, uint64_t from_segment,
+                  const struct copy_shape *shape, uint64_t stream)
+{
+    struct driver *driver = device->driver;
+
+    assert_ok(driver->ops->copy(driver, &device_find_segment(device, to_segment)->memory,
+                                &device_find_segment(device, from_segment)->memory, shape, stream),
+              &driver->error);
+}
+
 struct stand_in *load_stand_in(void)
 {
     const char *build = getenv("BUILD");

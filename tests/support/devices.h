@@ -18,6 +18,10 @@ struct allocsim_handles get_handles(struct device *device, uint64_t size, uint64
 
 allocsim_status try_segment(struct device *device, uint64_t size);
 
+/* Straight to the driver, since a policy's own copies are contiguous. */
+void copy_strided(struct device *device, uint64_t to_segment, uint64_t from_segment,
+                  const struct copy_shape *shape, uint64_t stream);
+
 /* From now on, "libcuda.so.1" means the stand-in of tests/stand_in. Returns its variables. */
 struct stand_in *load_stand_in(void);
 
