@@ -117,7 +117,11 @@ struct json_parser *json_parser_open(json_handler *handle, void *context)
     if (!parser)
         return NULL;
     *parser = (struct json_parser){
-        yajl_alloc(&callbacks, NULL, parser), handle, context, ALLOCSIM_OK, 0, 0};
+        .handle = yajl_alloc(&callbacks, NULL, parser), .handler = handle, .context = context};
+    if (!parser->handle) {
+        free(parser);
+        return NULL;
+    }
     /* A path in some other encoding is no reason to refuse the file. */
     yajl_config(parser->handle, yajl_dont_validate_strings, 1);
     return parser;
