@@ -17,6 +17,12 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(TEST_SUPPORT) $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(LINK) $(filter %.o,$^) $(LIBRARY) $(LIBRARIES) -lcmocka -o $@
 
+# localedef complains of the categories that are left out. If it fails outright, one test is skipped.
+$(BUILD)/tests/test_library: | $(BUILD)/tests/locales
+$(BUILD)/tests/locales: tests/support/comma.locale
+	@mkdir -p $@
+	@localedef --quiet --force -i $< $@/comma 2>/dev/null || true
+
 # A plug-in sees the public header and nothing else.
 $(PLUGINS): $(BUILD)/%.so: %.c include/allocsim.h | $(AFTER_DEPS)
 	@mkdir -p $(@D)

@@ -1,4 +1,5 @@
 /* The library's entry points, which include/allocsim.h declares. */
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,12 +63,32 @@ static allocsim_status parse_settings(struct settings *settings,
     return ALLOCSIM_OK;
 }
 
-/* Inside the library a status may come with no message. */
-static allocsim_status hand_over(allocsim_status status, const struct allocsim_error *cause,
-                                 struct allocsim_error *error)
+/* One call of the library. It runs in the C locale, whatever the program has chosen. */
+struct call {
+    locale_t own_locale, programs_locale;
+    struct allocsim_error cause;
+};
+
+/* Leave the call even on failure. */
+static allocsim_status enter(struct call *call)
 {
+    *call = (struct call){.own_locale = newlocale(LC_ALL_MASK, "C", NULL)};
+    if (!call->own_locale)
+        return ALLOCSIM_NO_HOST_MEMORY;
+    call->programs_locale = uselocale(call->own_locale);
+    return ALLOCSIM_OK;
+}
+
+/* Inside the library a status may come with no message. */
+static allocsim_status leave(const struct call *call, allocsim_status status,
+                             struct allocsim_error *error)
+{
+    if (call->own_locale) {
+        uselocale(call->programs_locale);
+        freelocale(call->own_locale);
+    }
     if (status != ALLOCSIM_OK && error)
-        error_set(error, "%s", error_text(cause, status));
+        error_set(error, "%s", error_text(&call->cause, status));
     return status;
 }
 
@@ -97,17 +118,17 @@ static allocsim_status read_trace(struct allocsim_trace *trace, const char *path
 allocsim_status allocsim_trace_open(const char *path, const char *settings,
                                     struct allocsim_trace **trace, struct allocsim_error *error)
 {
-    struct allocsim_error cause = {""};
+    struct call call;
+    allocsim_status status = enter(&call);
 
     *trace = calloc(1, sizeof **trace);
-
-    allocsim_status status =
-        *trace ? read_trace(*trace, path, settings, &cause) : ALLOCSIM_NO_HOST_MEMORY;
+    if (status == ALLOCSIM_OK)
+        status = *trace ? read_trace(*trace, path, settings, &call.cause) : ALLOCSIM_NO_HOST_MEMORY;
     if (status != ALLOCSIM_OK) {
         allocsim_trace_close(*trace);
         *trace = NULL;
     }
-    return hand_over(status, &cause, error);
+    return leave(&call, status, error);
 }
 
 const char *allocsim_trace_note(const struct allocsim_trace *trace, size_t index)
@@ -163,20 +184,21 @@ allocsim_status allocsim_replay(const struct allocsim_trace *trace, const char *
                                 const char *settings, struct allocsim_result **result,
                                 struct allocsim_error *error)
 {
-    struct allocsim_error cause = {""};
     struct workload workload = {0};
+    struct call call;
+    allocsim_status status = enter(&call);
 
     *result = malloc(sizeof **result);
-
-    allocsim_status status =
-        *result ? make_run(trace, policy, settings, &workload, &(*result)->row, &cause)
-                : ALLOCSIM_NO_HOST_MEMORY;
+    if (status == ALLOCSIM_OK)
+        status = *result
+                     ? make_run(trace, policy, settings, &workload, &(*result)->row, &call.cause)
+                     : ALLOCSIM_NO_HOST_MEMORY;
     workload_free(&workload);
     if (status != ALLOCSIM_OK) {
         allocsim_result_free(*result);
         *result = NULL;
     }
-    return hand_over(status, &cause, error);
+    return leave(&call, status, error);
 }
 
 const char *allocsim_result_key(const struct allocsim_result *result, size_t index)

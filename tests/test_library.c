@@ -1,5 +1,9 @@
 /* The public entry points. tests/install/ uses them through the shared library. */
+#include <limits.h>
+#include <locale.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/support/testing.h"
@@ -95,6 +99,34 @@ TEST(a_failure_has_a_message_and_leaves_no_object)
     allocsim_trace_close(trace);
 }
 
+static bool use_decimal_comma(void)
+{
+    const char *build = getenv("BUILD");
+    char folder[PATH_MAX];
+
+    snprintf(folder, sizeof folder, "%s/tests/locales", build ? build : "build");
+    return setenv("LOCPATH", folder, true) == 0 && setlocale(LC_NUMERIC, "comma");
+}
+
+TEST(the_programs_locale_changes_nothing)
+{
+    struct allocsim_error error;
+    struct allocsim_trace *trace;
+    struct allocsim_result *result;
+
+    if (!use_decimal_comma())
+        skip();
+    assert_ok(
+        allocsim_trace_open("tests/vectors/pytorch/cuda_graphs.gc.pickle.xz", NULL, &trace, &error),
+        &error);
+    assert_ok(allocsim_replay(trace, "recorded", NULL, &result, &error), &error);
+    assert_contains(allocsim_result_text(result, "options"), "garbage_collection_threshold=0.");
+    assert_string_equal(localeconv()->decimal_point, ",");
+    allocsim_result_free(result);
+    allocsim_trace_close(trace);
+    require(setlocale(LC_NUMERIC, "C"));
+}
+
 static void *replay_caching(void *trace)
 {
     struct allocsim_result *result;
@@ -127,6 +159,7 @@ int main(void)
         cmocka_unit_test(a_result_has_figures_by_name_and_outlasts_its_trace),
         cmocka_unit_test(settings_reach_the_run),
         cmocka_unit_test(a_failure_has_a_message_and_leaves_no_object),
+        cmocka_unit_test(the_programs_locale_changes_nothing),
         cmocka_unit_test(threads_share_a_trace),
     };
 
