@@ -8,6 +8,8 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/folder.h"
+#include "base/output.h"
 #include "base/random.h"
 #include "fuzz/harness/linked.h"
 #include "fuzz/harness/shrink.h"
@@ -110,16 +112,22 @@ static allocsim_status consider(const struct hunt *hunt, const struct input *inp
     return ALLOCSIM_OK;
 }
 
+static void draw_input(const struct hunt *hunt, struct random *random, struct input *input)
+{
+    input->size = hunt->bounds.events * WASTE_RECORD_BYTES;
+    for (size_t i = 0; i < input->size; i++)
+        input->bytes[i] = (uint8_t)random_next(random);
+}
+
 static allocsim_status try_at_random(void *context, struct job *job)
 {
     const struct hunt *hunt = context;
     uint64_t start = clock_ns(), seed = hunt->workshop->seed;
     struct random random = {(seed ? seed : start) + job->number};
-    struct input input = {.size = hunt->bounds.events * WASTE_RECORD_BYTES};
+    struct input input;
 
     do {
-        for (size_t i = 0; i < input.size; i++)
-            input.bytes[i] = (uint8_t)random_next(&random);
+        draw_input(hunt, &random, &input);
         TRY(consider(hunt, &input, job));
     } while (clock_ns() - start < hunt->workshop->time_ns);
     ((struct best *)job->result)->cpu_seconds = (double)clock() / CLOCKS_PER_SEC;
@@ -171,6 +179,22 @@ static allocsim_status keep_better(void *context, const struct job *job,
     return job->status;
 }
 
+/* AFL++ is slow to lengthen an input, so it gets one of full length to start from. */
+static allocsim_status seed_corpus(const struct hunt *hunt, struct allocsim_error *error)
+{
+    char corpus[PATH_MAX], path[PATH_MAX];
+    struct output output;
+    struct input input;
+
+    draw_input(hunt, &(struct random){hunt->workshop->seed}, &input);
+    TRY(workshop_path(corpus, hunt->folder, "corpus", error));
+    TRY(workshop_path(path, corpus, "random", error));
+    TRY(folder_make(corpus, error));
+    TRY(output_open(&output, path, error));
+    fwrite(input.bytes, 1, input.size, output.file);
+    return output_close(&output, ALLOCSIM_OK, error);
+}
+
 static allocsim_status let_engine_hunt(struct hunt *hunt, struct allocsim_error *error)
 {
     const struct waste_bounds *bounds = &hunt->bounds;
@@ -182,6 +206,7 @@ static allocsim_status let_engine_hunt(struct hunt *hunt, struct allocsim_error 
     if (setenv(WASTE_VARIABLE, text, 1) != 0)
         return ALLOCSIM_NO_HOST_MEMORY;
     TRY(workshop_path(hunt->folder, hunt->workshop->folder, "waste", error));
+    TRY(seed_corpus(hunt, error));
     TRY(workshop_search(hunt->workshop, "waste", hunt->folder, bounds->events * WASTE_RECORD_BYTES,
                         &failed, error));
     return failed ? FAIL(error, ALLOCSIM_BROKEN_RULE,

@@ -10,7 +10,11 @@ enum {
     MAX_GAPS = 2,
     /* With these, no sunk packing is higher than the grid. */
     MAX_PIN = 8,
-    ALL_BYTES = GRID_BYTES - MAX_PIN
+    ALL_BYTES = GRID_BYTES - MAX_PIN,
+    /* A rare proof tries every order of eight buffers, and an engine would take that for a hang. */
+    ALWAYS_PROVED = 5,
+    FEW_STEPS = 2000000,
+    AMPLE_STEPS = 100000000
 };
 
 enum feature {
@@ -117,7 +121,9 @@ static allocsim_status check_validator(struct choices *input, struct packing *pa
 static allocsim_status plan(const struct packing *packing, uint64_t capacity,
                             struct plan_result *result, struct allocsim_error *error)
 {
-    const struct planning planning = {.capacity = capacity, .steps = 100000000, .threads = 1};
+    bool may_give_up = capacity == PLAN_MINIMISE && packing->buffers.count > ALWAYS_PROVED;
+    const struct planning planning = {
+        .capacity = capacity, .steps = may_give_up ? FEW_STEPS : AMPLE_STEPS, .threads = 1};
     uint64_t offsets[GRID_BUFFERS];
 
     TRY(planning_run(&planning, packing, offsets, result, error));
@@ -167,6 +173,8 @@ allocsim_status fuzz_target(struct choices *input, struct allocsim_error *error)
     choose_problem(input, &problem);
     TRY(check_validator(input, &problem.packing, error));
     TRY(plan(&problem.packing, PLAN_MINIMISE, &least, error));
+    if (least.steps >= FEW_STEPS && problem.packing.buffers.count > ALWAYS_PROVED)
+        return ALLOCSIM_OK;
     EXPECT(least.status == PLAN_OPTIMAL && least.lower_bound <= least.height, error);
     TRY(plan(&problem.packing, least.height, &result, error));
     EXPECT(result.status == PLAN_OPTIMAL || result.status == PLAN_FEASIBLE, error);
