@@ -5,7 +5,7 @@
 #
 #   FORMAT  svg (the default) or png
 #   TRACE   a name or a hash from the view `traces`; default: the first
-#   POLICY  a label or a key from the view `comparison`; default: the best on that trace
+#   POLICY  a label or a key from the view `comparison`, or a policy for its best run; default: the best
 #
 # Users' text never becomes part of a command. It reaches SQL as hexadecimal, and gnuplot as data.
 
@@ -45,8 +45,9 @@ OF_TRACE = "trace_hash = ".sql_text(TRACE)
 TRACE_NAME = answer("SELECT ".shown("name", 40)." FROM traces WHERE ".OF_TRACE)
 
 # `eval CHOOSE_RUN` sets OF_RUN and RUN_NAME.
-run_key(x) = answer("SELECT hex(key) FROM comparison WHERE ".OF_TRACE." AND " \
-    .sql_setting("POLICY")." IN ('', label, key) ORDER BY rank, label LIMIT 1")
+run_key(x) = answer("SELECT hex(key) FROM comparison JOIN (SELECT key, policy, ".sql_setting("POLICY") \
+    ." AS wanted FROM runs) USING (key) WHERE ".OF_TRACE." AND wanted IN ('', label, key, policy) " \
+    ."ORDER BY wanted <> label, rank, label LIMIT 1")
 run_name(x) = TRACE_NAME.": ".answer("SELECT ".LABEL." FROM comparison WHERE ".OF_RUN)
 CHOOSE_RUN = 'RUN = run_key(0); OF_RUN = "key = ".sql_text(RUN); RUN_NAME = run_name(0); ' \
     .'if (RUN eq "") { exit error "no such run; set POLICY to a label in the view comparison" }'

@@ -72,6 +72,9 @@ test_a_script_runs_by_itself() {
     DB=a.db TRACE=2 POLICY=block exits 0 gnuplot -c "$ROOT/analysis/plots/timeline.gp"
     contains out '2: block'
     equal "$(cat err)" '' complaints
+    exits 0 allocsim replay 2.trace -p tlsf --capacity '1MiB|8GiB' --db a.db
+    DB=a.db TRACE=2 POLICY=tlsf exits 0 gnuplot -c "$ROOT/analysis/plots/map.gp"
+    contains out '2: tlsf in 8 GiB'
     DB=a.db TRACE=3 exits 1 gnuplot -c "$ROOT/analysis/plots/timeline.gp"
     contains err 'no such trace'
 }
