@@ -1,7 +1,7 @@
 # A folder that runs as it is on a host with no compiler, headers or network.
 
 BUNDLE := $(BUILD)/bundle
-BUNDLED_SCRIPTS := bench/simulator-accuracy bench/record-overhead tests/run tests/cli/harness.sh \
+BUNDLED_SCRIPTS += bench/simulator-accuracy bench/record-overhead tests/run tests/cli/harness.sh \
                    $(wildcard tests/gpu/*.sh tests/gpu/*.cu) tests/vectors/buffers
 
 # The shared libarchive would bring libxml2, ICU and a libstdc++ that displaces the host's.

@@ -17,6 +17,11 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(TEST_SUPPORT) $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(LINK) $(filter %.o,$^) $(LIBRARY) $(LIBRARIES) -lcmocka -o $@
 
+# The property tests run fuzz targets on random bytes.
+$(BUILD)/tests/test_buffers: $(call objects_of,fuzz/targets/buffers.c fuzz/models/buffers.c fuzz/models/ordering.c)
+$(BUILD)/tests/test_copy_plans: $(call objects_of,fuzz/targets/copy_plans.c)
+$(BUILD)/tests/test_planner: $(call objects_of,fuzz/targets/planner.c fuzz/models/packing.c)
+
 # localedef complains of the categories that are left out. If it fails outright, one test is skipped.
 $(BUILD)/tests/test_library: | $(BUILD)/tests/locales
 $(BUILD)/tests/locales: tests/support/comma.locale

@@ -1,0 +1,82 @@
+# The benchmarks behind the figures in docs/. docs/benchmarks.md lists them.
+
+PYTORCH_SAMPLES := $(sort $(wildcard traces/samples/*.pickle.xz))
+BUNDLED_SCRIPTS += bench/caching-vs-pytorch bench/peers/pytorch.cpp bench/peers/contender.h \
+                   bench/tune-on-gpu
+
+$(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+# ---- Policies. `make bench-scaling POLICIES=./mine.so` measures others than the built-in ones.
+
+CACHING_RACE := $(call objects_of,bench/peers/caching.c bench/peers/script.c)
+
+.PHONY: bench-scaling bench-caching
+bench-scaling: $(BUILD)/bench/scaling ## compare each policy's cost at 1,000 and 100,000 live blocks
+	@$< $(POLICIES)
+
+bench-caching: $(BUILD)/bench/caching ## race the caching policy against PyTorch's own allocator
+	@bench/caching-vs-pytorch $< $(PYTORCH_SAMPLES)
+
+$(BUILD)/bench/caching: $(CACHING_RACE) $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+# ---- Other allocators. `make bench-peers VMA_INCLUDE=DIR` names the folder of VMA's header.
+
+VMA_INCLUDE ?= /usr/include /usr/local/include $(CONDA_PREFIX)/include
+VMA_HEADER := $(firstword $(wildcard $(foreach folder,$(VMA_INCLUDE),\
+                                               $(folder)/vk_mem_alloc.h $(folder)/vma/vk_mem_alloc.h)))
+ARENA := $(BUILD)/bench/arena$(if $(VMA_HEADER),-vma)
+ARENA_OBJECTS := $(call objects_of,bench/peers/arena.c bench/peers/script.c)
+
+.PHONY: bench-peers
+bench-peers: all $(ARENA) $(BUILD)/bench/caching ## compare tlsf, paged and caching with the peers at hand
+	@$(if $(VMA_HEADER),,echo 'skipped: VMA (no vk_mem_alloc.h in $(VMA_INCLUDE); set VMA_INCLUDE)')
+	@bench/peers/run $(BUILD) $(ARENA) $(BENCH_TRACES)
+
+$(BUILD)/obj/bench/peers/vma.o: bench/peers/vma.cpp bench/peers/contender.h $(VMA_HEADER)
+	@mkdir -p $(@D)
+	@echo "  CXX  $<"
+	@$(CXX) -std=c++17 -I. -isystem $(dir $(VMA_HEADER)) -fPIC -fvisibility=hidden $(CFLAGS) -c $< -o $@
+
+$(BUILD)/bench/arena-vma: $(BUILD)/obj/bench/peers/vma.o
+$(BUILD)/bench/arena $(BUILD)/bench/arena-vma: $(ARENA_OBJECTS) $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(LIBRARIES) $(if $(filter %-vma,$@),-lstdc++) -o $@
+
+# ---- Commands. `make bench-plan PARTS='fit large'` runs some of that one.
+
+.PHONY: bench-prediction bench-tune bench-sweep bench-plan
+bench-prediction: $(PROGRAM) ## predict PyTorch's real runs under other settings from the samples
+	@bench/prediction $(PROGRAM)
+
+bench-tune: $(PROGRAM) ## time tune on a recording of 100,000 entries
+	@bash -c 'time $(PROGRAM) tune traces/samples/llama_generate.pickle.xz --capacity 1400MiB'
+
+bench-sweep: $(PROGRAM) ## time sweeps on one core and on two
+	@bench/sweep $(PROGRAM) $(BENCH_TRACES)
+
+bench-plan: $(PROGRAM) $(BUILD)/bench/plan_problem ## measure the planner against its goals
+	@bench/plan $^ $(PARTS)
+
+# ---- Readers. These need `scripts/install-packages bench`, and bench-scale takes PARTS too.
+
+READING_BENCHES := $(BUILD)/bench/large_input $(BUILD)/bench/read_once
+
+.PHONY: bench-snapshot bench-scale
+bench-snapshot: $(PROGRAM) $(READING_BENCHES) ## time reading snapshots against Python's pickle.load
+	@bench/snapshot-speed $(BUILD) $(PYTORCH_SAMPLES)
+
+bench-scale: $(PROGRAM) $(READING_BENCHES) ## check time and memory on very large traces
+	@bench/scale $(abspath $(BUILD)) $(PARTS)
+
+# ---- Virtual buffers and copies.
+
+.PHONY: bench-buffers bench-copy
+bench-buffers: $(BUILD)/bench/buffers ## time virtual buffers on long stencils and many tiles
+	@$<
+
+bench-copy: $(BUILD)/bench/copy ## time planned copies on a GPU (DEVICE=cuda or vulkan)
+	@$< $(DEVICE)
