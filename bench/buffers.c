@@ -38,8 +38,7 @@ static void write_stencil(FILE *file, int accesses)
     }
 }
 
-/* In a scattered order. Unless they touch, their sizes vary. In the end one backing takes them all.
- */
+/* In a scattered order. Unless they touch, their sizes vary. At last one backing takes all. */
 static void write_tiles(FILE *file, int touching)
 {
     enum {

@@ -1,7 +1,6 @@
 /*
  * The data check: an observer that fills each block on a real device with a pattern of its own, and
- * inspects it before the policy gets it back. It has no model, so it also sees what the driver
- * does.
+ * inspects it before the policy gets it back. It has no model, so it sees a driver's faults too.
  */
 #ifndef SIM_DATA_CHECK_H
 #define SIM_DATA_CHECK_H

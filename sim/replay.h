@@ -52,8 +52,7 @@ struct observer {
     /* Before the policy is created. */
     allocsim_status (*open)(struct observer *self, struct replay *replay,
                             struct allocsim_error *error);
-    /* Around every event. After an alloc, `replay->refused` and the event's slot hold the answer.
-     */
+    /* Around every event. After an alloc, `replay->refused` and its slot hold the answer. */
     allocsim_status (*before)(struct observer *self, struct replay *replay,
                               const struct event *event, struct allocsim_error *error);
     allocsim_status (*after)(struct observer *self, struct replay *replay,

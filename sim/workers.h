@@ -31,8 +31,7 @@ struct workers {
      * If NULL, a job's own failure does.
      */
     allocsim_status (*done)(void *context, const struct job *job, struct allocsim_error *error);
-    /* In the parent, a few times a second, with the oldest running job. May be NULL; fails alike.
-     */
+    /* In the parent, a few times a second, with the oldest job. May be NULL; fails as `done`. */
     allocsim_status (*tick)(void *context, const struct job *job, struct allocsim_error *error);
 };
 

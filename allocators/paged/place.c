@@ -72,8 +72,7 @@ static struct span *find_last_hole(const struct order *order)
     return order->first || !hole ? NULL : span_best_hole(order->heap, padded_size(order));
 }
 
-/* Takes the largest holes, up to their last handle boundary, until one hole can finish the block.
- */
+/* Takes the largest holes, up to their last handle boundary, until one can finish the block. */
 static allocsim_status gather(struct order *order)
 {
     struct span *hole = SPAN_OF(tree_last(&order->heap->holes));

@@ -91,8 +91,7 @@ void views_settle(struct paged *paged, struct heap *heap)
     drop_safe_views(paged, heap, 0);
 }
 
-/* Never waits: what cannot go yet goes at a later call. A graph may replay a private pool's views.
- */
+/* Never waits: what cannot go yet goes later. A graph may replay a private pool's views. */
 static void thin_out(struct paged *paged, struct heap *heap)
 {
     if (heap->pool || heap->idle_mappings <= paged->most_idle_mappings)

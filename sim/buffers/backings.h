@@ -30,8 +30,7 @@ void backer_close(struct backer *backer);
 /* Notes the boxes that nothing covers yet. If there are any, the task is `growing`. */
 allocsim_status backer_anticipate(struct backer *backer, const struct task *task, bool *growing);
 
-/* Runs an access or a buffer's free, and passes any other event on. A limit gives ALLOCSIM_REFUSED.
- */
+/* Runs an access or a buffer's free, and passes other events on. Past a limit, it refuses. */
 allocsim_status backer_run(struct backer *backer, const struct event *event);
 
 /* Takes from `live` what the task writes without reading it. */

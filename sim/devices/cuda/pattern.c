@@ -1,5 +1,4 @@
-/* Fills and inspects on the GPU, with a kernel that the driver compiles for whatever card it has.
- */
+/* Fills and inspects on the GPU, with a kernel that the driver compiles for its card. */
 #include "sim/devices/cuda/state.h"
 
 enum {
