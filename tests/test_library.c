@@ -1,8 +1,6 @@
 /* The public entry points. tests/install/ uses them through the shared library. */
-#include <limits.h>
 #include <locale.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -99,22 +97,14 @@ TEST(a_failure_has_a_message_and_leaves_no_object)
     allocsim_trace_close(trace);
 }
 
-static bool use_decimal_comma(void)
-{
-    const char *build = getenv("BUILD");
-    char folder[PATH_MAX];
-
-    snprintf(folder, sizeof folder, "%s/tests/locales", build ? build : "build");
-    return setenv("LOCPATH", folder, true) == 0 && setlocale(LC_NUMERIC, "comma");
-}
-
 TEST(the_programs_locale_changes_nothing)
 {
     struct allocsim_error error;
     struct allocsim_trace *trace;
     struct allocsim_result *result;
 
-    if (!use_decimal_comma())
+    require(setenv("LOCPATH", built_file("tests/locales"), true) == 0);
+    if (!setlocale(LC_NUMERIC, "comma"))
         skip();
     assert_ok(
         allocsim_trace_open("tests/vectors/pytorch/cuda_graphs.gc.pickle.xz", NULL, &trace, &error),

@@ -1,6 +1,4 @@
-/* The library that PyTorch calls, on the stand-in driver. tests/gpu has it inside PyTorch itself.
- */
-#include <limits.h>
+/* The library that PyTorch calls, on the stand-in driver. tests/gpu runs it inside PyTorch. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -227,7 +225,6 @@ static void refuse_what_cannot_work(void)
                                            {"cuda-async", "backend:cudaMallocAsync"},
                                            {"tlsf:arena=big", "arena"},
                                            {NULL, "unknown policy 'nonesuch'"}};
-    char plugin[PATH_MAX];
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_false(allocsim_torch_choose(cases[i][0]));
@@ -235,9 +232,7 @@ static void refuse_what_cannot_work(void)
     }
     assert_null(allocsim_torch_alloc(1, 0, NULL));
 
-    const char *build = getenv("BUILD");
-    snprintf(plugin, sizeof plugin, "%s/examples/bump.so:arena=2MiB", build ? build : "build");
-    assert_true(allocsim_torch_choose(plugin));
+    assert_true(allocsim_torch_choose(built_file("examples/bump.so:arena=2MiB")));
     assert_false(allocsim_torch_choose("tlsf"));
     assert_contains(allocsim_torch_error(), "bump is already in use");
 

@@ -54,6 +54,12 @@ field() {
     jq -r '[.[$ARGS.positional[]] | tostring] | join(" ")' --args "$@" <out
 }
 
+# holds [JQ_OPTION...] FILTER: it is true of the JSON lines in the file out, taken as an array.
+holds() {
+    [ -s out ] || fail "no output, of which anything would be true"
+    jq -es "$@" out >/dev/null || fail "not true: $*: $(head -c 3000 out)"
+}
+
 run_tests() {
     local name number=0 folder status
     for name in $(compgen -A function test_); do

@@ -3,10 +3,6 @@
 # shellcheck source=tests/cli/harness.sh
 . "$(dirname "$0")/harness.sh"
 
-holds() {
-    jq -e --slurp "$1" out >/dev/null || fail "not so: $1: $(field trace policy peak_reserved driver_ns)"
-}
-
 test_paged_holds_little_more_than_was_asked() {
     exits 0 allocsim replay --json -p paged -p direct \
         "$SAMPLES"/{curriculum,gnn_sampled,gpt2_midrun,gpt2_varlen,llama_generate,resnet50_train}.*

@@ -7,10 +7,6 @@ MIB=1048576
 FULL_DEVICE=$SAMPLES/oom/gpt2.pickle.xz
 LIMITED=$VECTORS/pytorch/cuda_graphs.tight.pickle.xz
 
-holds() {
-    jq -es "$@" out >/dev/null || fail "not true: $*: $(head -c 3000 out)"
-}
-
 # A small block takes the place of a large one, and keeps its segment from going back.
 pinning_trace() {
     printf '%s\n' 'frame 0 "/venv/site-packages/torch/nn/linear.py" 9 "forward"' \

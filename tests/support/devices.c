@@ -1,9 +1,6 @@
 #include "tests/support/devices.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "sim/devices/open.h"
 
@@ -65,12 +62,9 @@ void copy_strided(struct device *device, uint64_t to_segment, uint64_t from_segm
 
 struct stand_in *load_stand_in(void)
 {
-    const char *build = getenv("BUILD");
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "%s/stand-in/libcuda.so.1", build ? build : "build");
-
+    const char *path = built_file("stand-in/libcuda.so.1");
     void *library = dlopen(path, RTLD_NOW);
+
     if (!library)
         test_failed("cannot load", path, __FILE__, __LINE__);
     return dlsym(library, "stand_in");

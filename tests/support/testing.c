@@ -1,5 +1,7 @@
 #include "tests/support/testing.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +28,15 @@ void expect_part(const char *text, const char *part, const char *file, int line)
         print_error("'%s' ", text);
         test_failed("lacks", part, file, line);
     }
+}
+
+const char *built_file(const char *name)
+{
+    static char path[PATH_MAX];
+    const char *build = getenv("BUILD");
+
+    snprintf(path, sizeof path, "%s/%s", build ? build : "build", name);
+    return path;
 }
 
 allocsim_status try_trace_from_text(const char *text, struct trace *trace,

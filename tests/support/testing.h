@@ -25,6 +25,9 @@ void expect_ok(allocsim_status status, const struct allocsim_error *error, const
                int line);
 void expect_part(const char *text, const char *part, const char *file, int line);
 
+/* The path of a file in the build folder. It lasts until the next call. */
+const char *built_file(const char *name);
+
 /* In `text`, a ';' ends a line too. */
 allocsim_status try_trace_from_text(const char *text, struct trace *trace,
                                     struct allocsim_error *error);
