@@ -108,6 +108,21 @@ TEST(pools_come_from_the_entry_or_from_the_final_segment)
              "alloc 4 4 address=0x2400;final_segment 0x1000 512 pool=1;");
 }
 
+TEST(an_unmapped_page_takes_no_pool_from_a_later_or_distant_reservation)
+{
+    reads_as("{segments:[{address:4096 total_size:512 segment_pool_id:(1 0) is_expandable:True "
+             "blocks:[]}] device_traces:[[{action:alloc addr:4096 size:1 stream:0}"
+             "{action:alloc addr:8192 size:2 stream:0}"
+             "{action:segment_unmap addr:4096 size:8192 stream:0}"
+             "{action:segment_map addr:4096 size:512 stream:0}"
+             "{action:alloc addr:9216 size:3 stream:0}"
+             "{action:alloc addr:0x2000000000 size:4 stream:0}]]}",
+             NULL,
+             "settings expandable_segments:True;alloc 0 1 address=0x1000;alloc 1 2 address=0x2000;"
+             "segment_unmap 0x1000 8192;segment_map 0x1000 512;alloc 2 3 pool=1 address=0x2400;"
+             "alloc 3 4 address=0x2000000000;final_segment 0x1000 512 pool=1 expandable;");
+}
+
 TEST(settings_come_from_the_fields_then_from_the_text)
 {
     reads_as("{segments:[] allocator_settings:{PYTORCH_CUDA_ALLOC_CONF:'max_split_size_mb:1, "
@@ -240,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_history_that_starts_mid_run_gets_its_blocks),
         cmocka_unit_test(older_layouts_and_no_history_give_the_final_state),
         cmocka_unit_test(pools_come_from_the_entry_or_from_the_final_segment),
+        cmocka_unit_test(an_unmapped_page_takes_no_pool_from_a_later_or_distant_reservation),
         cmocka_unit_test(settings_come_from_the_fields_then_from_the_text),
         cmocka_unit_test(the_busiest_device_is_taken_unless_one_is_named),
         cmocka_unit_test(a_pickle_that_names_code_is_refused),

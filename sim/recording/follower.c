@@ -31,7 +31,8 @@ static void survey_run(struct follower *follower, const struct replay *replay)
     follower->missed = false;
     follower->may_have_flushed =
         follower->last_release && end < count && events[end].kind == EVENT_ALLOC &&
-        end - 1 > follower->last_release && event_is_driver_call(&events[end - 1]);
+        ((end - 1 > follower->last_release && event_is_driver_call(&events[end - 1])) ||
+         release_names_request(replay->trace, &events[follower->last_release], &events[end]));
 }
 
 static struct allocsim_request request_of(const struct replay *replay, const struct event *alloc)
@@ -137,6 +138,8 @@ static allocsim_status before_event(struct observer *self, struct replay *replay
                                                                       : caching_policy.alloc;
         return ALLOCSIM_OK;
     }
+    if (!is_allocator_event(replay, event))
+        return ALLOCSIM_OK;
     if (replay->position >= follower->run_end)
         survey_run(follower, replay);
     if (follower->may_have_flushed && !follower->missed)

@@ -102,6 +102,23 @@ static bool limit_explains(const struct walk *walk, const struct request *reques
     return walk->trace->ooms.count && (wide_size)walk->reserved + segment > walk->peak_reserved;
 }
 
+static uint32_t site_of_call(const struct trace *trace, const struct event *event)
+{
+    return trace->driver_calls.items[event->index].site;
+}
+
+bool release_names_request(const struct trace *trace, const struct event *release,
+                           const struct event *alloc)
+{
+    uint32_t site = site_of_call(trace, release);
+
+    if (release->flags & (EVENT_BY_PROGRAM | EVENT_BY_REQUEST))
+        return release->flags & EVENT_BY_REQUEST;
+    return release->kind == EVENT_SEGMENT_UNMAP && site != SITE_NONE &&
+           site == trace->requests.items[alloc->index].site && trace->settings &&
+           strstr(trace->settings, "max_split_size");
+}
+
 /* The release at `at` is followed by the program's next event at `end`. */
 static bool caused_by_request(const struct walk *walk, size_t at, size_t end)
 {
@@ -114,23 +131,17 @@ static bool caused_by_request(const struct walk *walk, size_t at, size_t end)
     bool failed = events[end].flags & EVENT_OOM;
     bool obtained = event_is_driver_call(&events[end - 1]) && !event_is_release(&events[end - 1]);
     if (!failed && !obtained)
-        return false;
+        return release_names_request(trace, &events[at], &events[end]);
 
     const struct request *request = &trace->requests.items[events[end].index];
-    uint32_t site = trace->driver_calls.items[events[at].index].site;
     /* Two empty stacks are equal too: the backward pass has no Python frames, a program has. */
     if (sites_count(&trace->sites) > 1)
-        return site == request->site;
+        return site_of_call(trace, &events[at]) == request->site;
     /* A request in a private pool never flushes, and a graph capture starts with empty_cache(). */
     if (trace_traits(trace, request->traits)->pool != 0)
         return false;
     return (walk->collects_garbage && looks_like_collection(trace, at, end)) || failed ||
            limit_explains(walk, request);
-}
-
-static uint32_t site_of_call(const struct trace *trace, const struct event *event)
-{
-    return trace->driver_calls.items[event->index].site;
 }
 
 allocsim_status releases_attribute(struct trace *trace)

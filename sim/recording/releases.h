@@ -7,6 +7,13 @@
 /* Flags each release that does not say yet with EVENT_BY_PROGRAM or EVENT_BY_REQUEST. */
 allocsim_status releases_attribute(struct trace *trace);
 
+/*
+ * Whether the release shows that the next request caused it, though that obtained nothing. Having
+ * passed over an oversize block and flushed, a request can find its pages still mapped.
+ */
+bool release_names_request(const struct trace *trace, const struct event *release,
+                           const struct event *alloc);
+
 /* Drops call stacks and times, having first kept what the stacks say about releases. */
 allocsim_status recording_strip_sites(struct trace *trace);
 

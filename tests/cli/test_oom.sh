@@ -64,6 +64,30 @@ test_pages_that_a_failed_attempt_mapped_are_followed() {
     exits 0 allocsim verify run.trace
 }
 
+# The idle 107 MiB are oversize for request 4, which then takes what its flush left at their front.
+test_a_request_that_flushes_and_then_needs_no_pages_is_followed() {
+    printf '%s\n' 'settings expandable_segments:True,max_split_size_mb:40' \
+        'frame 0 "a.py" 1 "f"' 'site 1 0' \
+        'segment_map 0x10000000 20MiB' 'alloc 1 4MiB address=0x10000000' \
+        'segment_map 0x11400000 100MiB' 'alloc 2 107MiB address=0x10400000' \
+        'alloc 3 9MiB address=0x16f00000' 'free 2' 'segment_unmap 0x11400000 80MiB site=1' \
+        'alloc 4 8MiB address=0x10400000 site=1' 'final_segment 0x10000000 20MiB expandable' \
+        'final_segment 0x16400000 20MiB expandable' >run.trace
+    exits 0 allocsim verify run.trace
+    allocsim convert run.trace stripped.trace --strip-sites >/dev/null
+    exits 0 allocsim verify stripped.trace
+}
+
+test_a_search_comes_before_all_that_its_flush_completes() {
+    printf '%s\n' 'settings expandable_segments:True' 'segment_map 0x10000000 20MiB' \
+        'alloc 0 10MiB address=0x10000000' 'alloc 1 4MiB address=0x10a00000' \
+        'alloc 2 2MiB address=0x10e00000' 'segment_map 0x8000000000 20MiB stream=1' \
+        'alloc 3 20MiB stream=1 address=0x8000000000' 'defer 0' 'defer 3' 'free 0' 'free 3' \
+        'segment_unmap 0x8000000000 20MiB stream=1' 'segment_map 0x11400000 20MiB' \
+        'alloc 4 8MiB address=0x11000000' 'final_segment 0x10000000 40MiB expandable' >run.trace
+    exits 0 allocsim verify run.trace
+}
+
 test_without_a_history_only_explain_answers() {
     printf '%s\n' settings 'live 0 3000000 address=0x2000000 block=3000320' \
         'final_segment 0x2000000 20MiB' 'final_segment 0x4000000 32MiB' >state.trace

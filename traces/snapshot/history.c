@@ -17,6 +17,7 @@ struct history {
     struct map start_block; /* from a request to its place among the start blocks */
     struct map latest_pool; /* of each stream */
     size_t *born_at;        /* for each final segment: 1 + the entry that made it, or 0 */
+    uint64_t nearby;        /* addresses this close are in one reservation */
     uint64_t next_id;
     size_t count_of[WORD_OTHER + 1]; /* entries, by action */
     bool has_private_pools;
@@ -48,7 +49,9 @@ static void survey(struct history *history)
         const struct entry *entry = &history->entries.items[at];
 
         history->count_of[entry->action]++;
-        if (entry->action == WORD_segment_alloc) {
+        if (entry->action == WORD_segment_unmap)
+            history->nearby = size_max(history->nearby, entry->size);
+        if (entry->action == WORD_segment_alloc || entry->action == WORD_segment_map) {
             size_t count = segments_up_to(trace, entry->address);
 
             if (count && trace->final_segments.items[count - 1].address == entry->address)
@@ -69,11 +72,16 @@ static uint64_t infer_pool(const struct history *history, uint64_t address, uint
 
     if (count && address - segments[count - 1].address < segments[count - 1].size)
         return history->born_at[count - 1] <= at ? segments[count - 1].pool : 0;
-    /* A page that was unmapped since belongs with the nearest range below it. */
+    /* A page that was unmapped since belongs with the nearest range below it in its reservation. */
     for (size_t i = count;
-         history->count_of[WORD_segment_unmap] && i > 0 && count - i < FARTHEST_RANGE; i--)
-        if (segments[i - 1].stream == stream)
-            return segments[i - 1].expandable ? segments[i - 1].pool : 0;
+         history->count_of[WORD_segment_unmap] && i > 0 && count - i < FARTHEST_RANGE; i--) {
+        const struct final_segment *below = &segments[i - 1];
+
+        if (address - below->address - below->size > history->nearby)
+            break;
+        if (below->stream == stream)
+            return below->expandable && history->born_at[i - 1] <= at ? below->pool : 0;
+    }
     return 0;
 }
 
@@ -285,6 +293,7 @@ allocsim_status snapshot_read_history(struct document *document, pickle_value li
         .document = document,
         .trace = trace,
         .entries = entries,
+        .nearby = 4 * GIB, /* reservations lie more than a device's size apart */
         .born_at = calloc(trace->final_segments.count + 1, sizeof *history.born_at),
     };
     allocsim_status status = history.born_at ? add_all(&history, blocks) : ALLOCSIM_NO_HOST_MEMORY;
