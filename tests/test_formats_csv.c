@@ -84,6 +84,8 @@ TEST(doubtful_tables_are_refused_with_line_and_cause)
         {"name,lower,size\na,1,\"1,024\"\n", "'1,024' is ambiguous"},
         {"name,lower,size\na,1,1,024\n", "line 2: the row has 4 cells, but the header has 3"},
         {"name,lower,size\na,1", "line 2: the row has 2 cells"},
+        {"name,lower,size\na,soon,1\n", "column 'lower': 'soon' is not an integer"},
+        {"name,lower,size\n , ,\na,-1x,1\n", "line 3: column 'lower': '-1x' is not an integer"},
         {"name,start,size\na,,1\n", "column 'start': the cell is empty"},
         {"name,lower,size\na,9223372036854775808,1\n", "does not fit"},
         {"name,lower,size\n\"a,1,2\nb,1,2\n", "line 2: a quote is never closed"},

@@ -20,6 +20,7 @@ struct csv {
     size_t positions[CSV_MAX_COLUMNS];
     const char *repeated;
     size_t width;
+    char separator;
     /* The current row. */
     ARRAY(char) bytes;
     ARRAY(struct span) cells;
@@ -120,6 +121,7 @@ static bool line_is_header(struct csv *csv, struct text line)
     if (text_take_prefix(&comment, "#") && !(comment.length && strchr(",;\t", comment.start[0])))
         return false;
     for (const char *separator = ",;\t"; *separator; separator++) {
+        csv->separator = *separator;
         csv_set_delim(&csv->parser, (unsigned char)*separator);
         start_row(csv);
 
@@ -151,10 +153,11 @@ bool csv_recognises(struct text head, struct csv_layout layout)
     bool found = false;
 
     open_csv(&csv, layout);
-    for (int i = 0; i <= CSV_MAX_TITLE_LINES && head.length && !found; i++) {
+    for (int titles = 0; titles <= CSV_MAX_TITLE_LINES && head.length && !found;) {
         struct text line;
 
         text_take_line(&head, &line);
+        titles += text_trim(line).length > 0;
         found = line_is_header(&csv, line);
     }
     close_csv(&csv);
@@ -165,14 +168,16 @@ static allocsim_status read_header(struct csv *csv, struct source *source,
                                    struct allocsim_error *error)
 {
     struct text line;
+    int titles = 0;
 
     do {
         csv->line = source->line + 1;
         TRY(source_read_line(source, &line, error));
         if (csv->out_of_memory)
             return ALLOCSIM_NO_HOST_MEMORY;
-        if (!line.start || source->line > CSV_MAX_TITLE_LINES + 1)
+        if (!line.start || titles > CSV_MAX_TITLE_LINES)
             return FAIL(error, ALLOCSIM_INVALID, "found no header that names the columns");
+        titles += text_trim(line).length > 0;
     } while (!line_is_header(csv, line));
 
     if (csv->repeated)
@@ -182,6 +187,14 @@ static allocsim_status read_header(struct csv *csv, struct source *source,
             return FAIL(error, ALLOCSIM_INVALID, "the column '%s' is missing",
                         csv->layout.columns[i].names[0]);
     return ALLOCSIM_OK;
+}
+
+static bool holds_no_cell(const struct csv *csv, struct text line)
+{
+    for (size_t i = 0; i < line.length; i++)
+        if (line.start[i] != ' ' && line.start[i] != csv->separator)
+            return false;
+    return true;
 }
 
 /* At the end of the file, `row_ended` stays false. */
@@ -200,7 +213,10 @@ static allocsim_status read_row(struct csv *csv, struct source *source,
             return ALLOCSIM_OK;
         if (!line.start || source_position(source) - start > SOURCE_MAX_LINE + 2)
             return FAIL(error, ALLOCSIM_INVALID, "a quote is never closed");
-        TRY(parse_line(csv, line));
+        /* Cheaply, since a small packed file can hold millions of these. */
+        csv->row_ended = source->line == csv->line && holds_no_cell(csv, line);
+        if (!csv->row_ended)
+            TRY(parse_line(csv, line));
     }
     return ALLOCSIM_OK;
 }
@@ -305,12 +321,27 @@ allocsim_status csv_integer(const struct csv *row, size_t column, uint64_t *valu
     return in_column(row, column, parse_digits(csv_cell(row, column), value, error), error);
 }
 
+/* Whether parse_digits takes it, or else has a better reason not to than that it is no integer. */
+static bool is_numeral(struct text cell)
+{
+    struct text rest = cell;
+    uint64_t value;
+
+    if (text_take_prefix(&rest, "0x"))
+        return text_to_hexadecimal(rest, &value);
+    return (text_take_digits(&rest).length &&
+            (!rest.length || text_take_prefix(&rest, ".") || text_take_prefix(&rest, ","))) ||
+           text_is_scientific(cell);
+}
+
 static allocsim_status parse_signed(struct text cell, int64_t *value, struct allocsim_error *error)
 {
     struct text digits = cell;
     bool negative = cell.length > 1 && text_take_prefix(&digits, "-");
     uint64_t magnitude;
 
+    if (cell.length && !is_numeral(digits))
+        return FAIL(error, ALLOCSIM_INVALID, "'%.*s' is not an integer", TEXT_SHOWN(cell));
     TRY(parse_digits(digits, &magnitude, error));
     if (magnitude > INT64_MAX)
         return FAIL(error, ALLOCSIM_INVALID, "'%.*s' does not fit in 63 bits", TEXT_SHOWN(cell));

@@ -139,20 +139,21 @@ static allocsim_status read_file(const struct source *source, void *bytes, size_
     return ALLOCSIM_OK;
 }
 
-static allocsim_status check_unpacked_size(const struct source *source,
-                                           struct allocsim_error *error)
+allocsim_status source_check_unpacked(const struct source *source, uint64_t bytes,
+                                      struct allocsim_error *error)
 {
     const struct source *stored = source;
 
+    if (!source->packed)
+        return ALLOCSIM_OK;
     while (stored->packed)
         stored = stored->packed;
-    if (source->watch.max_unpacked && source->delivered > source->watch.max_unpacked)
+    if (source->watch.max_unpacked && bytes > source->watch.max_unpacked)
         return FAIL(error, ALLOCSIM_INVALID,
                     "it unpacks to more than the limit of %s; --max-unpacked raises that",
                     size_format(source->watch.max_unpacked).text);
     if (!source->watch.max_unpacked &&
-        source->delivered >
-            SOURCE_UNPACKED_GRACE + (wide_size)SOURCE_MAX_RATIO * source_position(stored))
+        bytes > SOURCE_UNPACKED_GRACE + (wide_size)SOURCE_MAX_RATIO * source_position(stored))
         return FAIL(error, ALLOCSIM_INVALID,
                     "it unpacks to more than the limit of %d times its size; if it is a real "
                     "trace, give --max-unpacked SIZE",
@@ -171,7 +172,7 @@ static allocsim_status read_more(struct source *source, struct allocsim_error *e
     source->end += got;
     source->delivered += got;
     source->exhausted = got == 0;
-    return source->unpacker ? check_unpacked_size(source, error) : ALLOCSIM_OK;
+    return source_check_unpacked(source, source->delivered, error);
 }
 
 allocsim_status source_fill(struct source *source, size_t wanted, struct allocsim_error *error)

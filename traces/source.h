@@ -56,6 +56,10 @@ void source_close(struct source *source);
 /* Brings `wanted` unread bytes into the window, or all that are left. This may move the window. */
 allocsim_status source_fill(struct source *source, size_t wanted, struct allocsim_error *error);
 
+/* Refuses a packed file that has given rise to more `bytes` than it may unpack to. */
+allocsim_status source_check_unpacked(const struct source *source, uint64_t bytes,
+                                      struct allocsim_error *error);
+
 /* A line without its ending, valid until the next call. At the end, `start` is NULL. */
 allocsim_status source_read_line(struct source *source, struct text *line,
                                  struct allocsim_error *error);

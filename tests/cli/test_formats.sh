@@ -127,6 +127,8 @@ test_bombs_meet_a_named_limit() {
     refuses 'line 1: longer than the limit of 16.00 MiB' capped allocsim info zeros
     refuses 'limit of 500 times its size' capped allocsim info comments
     refuses 'limit of 1.00 MiB; --max-unpacked' capped allocsim info --max-unpacked 1MiB comments
+    { printf '\x80\x04' && yes N | head -c 40M | tr '\n' '\205'; } | zstd -q >tuples
+    refuses 'limit of 500 times its size' capped allocsim info tuples
     { printf '["' && head -c 40M /dev/zero | tr '\0' a; } >string.json
     refuses 'longer than the limit of 16.00 MiB' capped allocsim info string.json
 }
@@ -150,6 +152,12 @@ test_ids_chosen_to_collide_stay_within_the_cap_on_time() {
     seq 300000 | awk '{ printf "alloc 0x%x00000000 1\n", $1 }' >a.trace
     exits 0 capped allocsim info --json a.trace
     equal "$(field allocs)" 300000
+}
+
+test_blank_lines_above_a_header_are_no_title() {
+    { yes '' | head -n 200 && printf '%s\n' id,lower,upper,size a,0,1,7; } >late.csv
+    exits 0 allocsim info late.csv --json
+    equal "$(field format peak_live)" 'minimalloc 7'
 }
 
 test_lines_may_end_across_the_window() {

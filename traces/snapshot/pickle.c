@@ -26,14 +26,29 @@ static allocsim_status malformed(const struct machine *machine, const char *what
     return FAIL(machine->error, ALLOCSIM_INVALID, "the pickle is damaged: %s", what);
 }
 
-static inline allocsim_status need(const struct machine *machine, size_t bytes)
+/* One byte of a pickle can make a value of many, so the limit on unpacking holds for these too. */
+static uint64_t bytes_held(const struct machine *machine)
 {
-    if (source_unread(machine->source).length >= bytes)
-        return ALLOCSIM_OK;
+    const struct pickle *pickle = machine->pickle;
+    size_t values =
+        machine->stack.count + machine->memo.count + pickle->boxes.count + pickle->item_room;
+
+    return values * sizeof(pickle_value) + machine->aliases.count * sizeof(struct alias) +
+           pickle->containers.count * sizeof(struct pickle_container);
+}
+
+static allocsim_status refill(const struct machine *machine, size_t bytes)
+{
+    TRY(source_check_unpacked(machine->source, bytes_held(machine), machine->error));
     TRY(source_fill(machine->source, bytes, machine->error));
     if (source_unread(machine->source).length < bytes)
         return FAIL(machine->error, ALLOCSIM_INVALID, "the pickle is cut short");
     return ALLOCSIM_OK;
+}
+
+static inline allocsim_status need(const struct machine *machine, size_t bytes)
+{
+    return source_unread(machine->source).length >= bytes ? ALLOCSIM_OK : refill(machine, bytes);
 }
 
 static uint64_t little_endian(const unsigned char *bytes, size_t size)

@@ -66,6 +66,7 @@ struct pickle {
 
     ARRAY(struct pickle_container) containers;
     ARRAY(uint64_t) boxes; /* the bits of reals and big integers */
+    size_t item_room;      /* in all the containers */
 };
 
 /* An error names the byte. */

@@ -61,7 +61,10 @@ allocsim_status pickle_extend(struct pickle *pickle, pickle_value *target,
     }
 
     struct pickle_container *container = &pickle->containers.items[pickle_payload(*target)];
+    size_t room_before = container->items.capacity;
+
     TRY(ARRAY_RESERVE(&container->items, items.count));
+    pickle->item_room += container->items.capacity - room_before;
     for (size_t i = 0; i < items.count; i++) {
         container->items.items[container->items.count++] = items.values[i];
         container->depth = size_max(container->depth, 1 + pickle_depth(pickle, items.values[i]));
