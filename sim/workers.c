@@ -26,7 +26,7 @@ struct worker {
     pid_t pid; /* 0 while the place is vacant */
     size_t number;
     struct job *job;
-    uint64_t seen_progress, seen_ns;
+    uint64_t seen_progress, seen_ns, idle_ns;
     bool hung;
 };
 
@@ -169,14 +169,18 @@ static allocsim_status hand_in(struct crew *crew, size_t place, struct allocsim_
     return status == ALLOCSIM_OK ? started : status;
 }
 
+/* Time in which this process did not get to look counts little: all may have been suspended. */
 static void watch(const struct crew *crew, struct worker *worker)
 {
+    const uint64_t longest_tick_ns = 2 * (uint64_t)TICK_MS * 1000 * 1000;
     uint64_t progress = worker->job->progress, now = clock_ns();
 
+    worker->idle_ns += size_min(now - worker->seen_ns, longest_tick_ns);
+    worker->seen_ns = now;
     if (progress != worker->seen_progress) {
         worker->seen_progress = progress;
-        worker->seen_ns = now;
-    } else if (crew->setup->patience_ns && now - worker->seen_ns > crew->setup->patience_ns) {
+        worker->idle_ns = 0;
+    } else if (crew->setup->patience_ns && worker->idle_ns > crew->setup->patience_ns) {
         worker->hung = true;
         kill(worker->pid, SIGKILL);
     }
