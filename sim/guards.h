@@ -5,7 +5,7 @@
 #include "sim/binder.h"
 #include "sim/buffers/copier.h"
 #include "sim/check/checker.h"
-#include "sim/data_check.h"
+#include "sim/check/data_check.h"
 #include "sim/run.h"
 
 struct guards {

@@ -7,7 +7,7 @@
 #define SIM_REPLAY_H
 
 #include "sim/devices/device.h"
-#include "sim/latency.h"
+#include "sim/metrics/latency.h"
 #include "sim/policy.h"
 #include "sim/workload.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "sim/data_check.h"
+#include "sim/check/data_check.h"
 #include "sim/devices/vulkan/state.h"
 #include "tests/support/devices.h"
 #include "tests/support/puppet.h"

@@ -1,6 +1,6 @@
 /* The distribution of a policy's own time per call, from a sample of its calls. */
-#ifndef SIM_LATENCY_H
-#define SIM_LATENCY_H
+#ifndef SIM_METRICS_LATENCY_H
+#define SIM_METRICS_LATENCY_H
 
 #include "base/random.h"
 #include "sim/devices/device.h"

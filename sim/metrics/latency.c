@@ -1,4 +1,4 @@
-#include "sim/latency.h"
+#include "sim/metrics/latency.h"
 
 #include "base/clock.h"
 

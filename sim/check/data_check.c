@@ -1,4 +1,4 @@
-#include "sim/data_check.h"
+#include "sim/check/data_check.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
