@@ -1,6 +1,7 @@
 /* The public entry points. tests/install/ uses them through the shared library. */
 #include <locale.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,6 +51,31 @@ TEST(a_result_has_figures_by_name_and_outlasts_its_trace)
     assert_false(allocsim_result_integer(result, "from_a_later_version", &integer));
     assert_false(allocsim_result_real(result, "ns_per_op", &real));
     allocsim_result_free(result);
+}
+
+TEST(the_library_is_of_its_headers_version)
+{
+    assert_string_equal(allocsim_version(), ALLOCSIM_VERSION);
+}
+
+/* The library spells these choices itself, so their order could drift from the command's. */
+TEST(each_lookahead_is_the_one_named)
+{
+    for (size_t i = 0; lookahead_names[i]; i++) {
+        struct allocsim_error error;
+        struct allocsim_trace *trace;
+        struct allocsim_result *result;
+        char settings[32];
+
+        snprintf(settings, sizeof settings, "lookahead=%s", lookahead_names[i]);
+        assert_ok(
+            allocsim_trace_open("traces/samples/buffers/stencil.trace", settings, &trace, &error),
+            &error);
+        assert_ok(allocsim_replay(trace, "direct", NULL, &result, &error), &error);
+        assert_string_equal(allocsim_result_text(result, "lookahead"), lookahead_names[i]);
+        allocsim_result_free(result);
+        allocsim_trace_close(trace);
+    }
 }
 
 TEST(settings_reach_the_run)
@@ -147,6 +173,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_result_has_figures_by_name_and_outlasts_its_trace),
+        cmocka_unit_test(the_library_is_of_its_headers_version),
+        cmocka_unit_test(each_lookahead_is_the_one_named),
         cmocka_unit_test(settings_reach_the_run),
         cmocka_unit_test(a_failure_has_a_message_and_leaves_no_object),
         cmocka_unit_test(the_programs_locale_changes_nothing),

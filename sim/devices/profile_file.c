@@ -19,7 +19,7 @@ const char *const cost_names[COST_COUNT] = {
     [COST_COPY] = "copy",
 };
 
-const char *const fixed_cost_names[FIXED_COST_COUNT] = {
+static const char *const fixed_cost_names[FIXED_COST_COUNT] = {
     [COST_RESERVE] = "reserve",         [COST_UNRESERVE] = "unreserve",
     [COST_SYNCHRONIZE] = "synchronize", [COST_FENCE_RECORD] = "fence_record",
     [COST_FENCE_QUERY] = "fence_query", [COST_FIRST_CALL] = "first_call",

@@ -12,7 +12,6 @@ enum {
 
 /* As the file spells them. */
 extern const char *const cost_names[COST_COUNT];
-extern const char *const fixed_cost_names[FIXED_COST_COUNT];
 
 /* A `path` that names no file may name a profile that we ship, such as "h100". */
 allocsim_status profile_read(const char *path, struct profile *profile,
