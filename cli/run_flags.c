@@ -53,11 +53,6 @@ static allocsim_status add_refusals(struct run_flags *run, struct text list,
     return ALLOCSIM_OK;
 }
 
-static int compare_calls(const void *a, const void *b)
-{
-    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static allocsim_status choose_device(struct run_flags *run, struct allocsim_error *error)
 {
     struct device_config *device = &run->config.device;
@@ -81,7 +76,7 @@ allocsim_status run_flags_finish(struct run_flags *run, struct allocsim_error *e
     for (size_t i = 0; i < run->refusals.count; i++)
         TRY(error_context(error, add_refusals(run, text_of(run->refusals.items[i]), error),
                           "--refuse-call"));
-    array_sort(run->refused_calls, device->refused_call_count, sizeof(uint64_t), compare_calls);
+    array_sort(run->refused_calls, device->refused_call_count, sizeof(uint64_t), compare_u64_items);
     device->refused_calls = run->refused_calls;
     TRY(choose_device(run, error));
     return device_probe(device, error);

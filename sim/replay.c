@@ -378,6 +378,22 @@ static allocsim_status let_plan(struct replay *replay, struct allocsim_error *er
     return status;
 }
 
+static allocsim_status refuse_all(void *self, const struct allocsim_request *request,
+                                  struct allocsim_block *block)
+{
+    (void)self, (void)request, (void)block;
+    return ALLOCSIM_REFUSED;
+}
+
+static void destroy_nothing(void *self)
+{
+    (void)self;
+}
+
+/* Stands in for a policy that the device refused what it needs to start. That is a result too. */
+static const struct allocsim_policy starved_policy = {.alloc = refuse_all,
+                                                      .destroy = destroy_nothing};
+
 static allocsim_status create_policy(struct replay *replay, struct allocsim_error *error)
 {
     struct allocsim_value values[POLICY_MAX_OPTIONS] = {0};
@@ -392,6 +408,14 @@ static allocsim_status create_policy(struct replay *replay, struct allocsim_erro
     replay->created = status == ALLOCSIM_OK;
     if (status == ALLOCSIM_OK && replay->table->plan)
         status = let_plan(replay, error);
+    if (status == ALLOCSIM_REFUSED) {
+        if (replay->created)
+            replay->table->destroy(replay->instance);
+        replay->table = &starved_policy;
+        replay->created = true;
+        error->message[0] = '\0';
+        status = ALLOCSIM_OK;
+    }
     if (status == ALLOCSIM_OK && policy_is_recorded(replay->config.policy))
         status = recorded_begin(replay->instance, replay->config.workload);
     replay->deferred_epoch = device->sync_epoch;

@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+/* As a job's progress: it waits for a reader, such as a pager, for as long as that takes. */
+#define JOB_IS_PRINTING UINT64_MAX
+
 /* Shared between a worker and its parent, and zeroed at the start. */
 struct job {
     size_t number;

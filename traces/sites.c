@@ -69,7 +69,9 @@ static enum ownership ownership_of(const char *file)
 
     if (!interactive && (!extension || strcmp(extension, ".py") != 0))
         return NATIVE;
-    if (is_in_package(file, "torch"))
+    /* torch.fx and torch.compile write code of their own. */
+    if (is_in_package(file, "torch") || strstr(file, "<eval_with_key>") ||
+        strstr(file, "/torchinductor_"))
         return FRAMEWORK;
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (is_in_package(file, libraries[i]))

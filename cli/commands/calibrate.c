@@ -1,11 +1,9 @@
-#include <string.h>
-
+#include "sim/devices/calibrate.h"
 #include "base/output.h"
 #include "base/size.h"
 #include "cli/flags.h"
 #include "cli/message.h"
 #include "cli/print.h"
-#include "sim/devices/calibrate.h"
 #include "sim/devices/open.h"
 #include "sim/devices/profile_file.h"
 
@@ -58,7 +56,7 @@ static allocsim_status make_profile(struct device_config *device, const char *pa
         return FAIL(error, ALLOCSIM_INVALID, "only a real device can be measured");
     TRY(output_open(&output, path ? path : "-", error));
 
-    bool took_stdout = path ? strcmp(path, "-") == 0 : !json;
+    bool took_stdout = path ? output_is_standard(path) : !json;
     allocsim_status status = calibrate(device, &profile, error);
     if (status == ALLOCSIM_OK && (path || took_stdout))
         profile_write(&profile, output.file);

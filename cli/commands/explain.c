@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "allocators/caching/settings.h"
+#include "base/clock.h"
 #include "cli/budget_text.h"
 #include "cli/explanation.h"
 #include "cli/input.h"
@@ -15,7 +16,7 @@
 struct inquiry {
     const char *path, *policy_text, *event;
     struct read_options reading;
-    uint64_t capacity, rows;
+    uint64_t capacity, rows, patience_ns;
     bool has_capacity, json;
     struct explanation_style style;
 
@@ -130,19 +131,13 @@ static allocsim_status explain(void *context, struct job *job)
     inquiry->config.progress = &job->progress;
 
     allocsim_status status = explain_run(&inquiry->order, &explanation, &job->error);
+    job->progress = JOB_IS_PRINTING;
     if (status == ALLOCSIM_OK)
         status = show(inquiry, &explanation);
     explanation_free(&explanation);
     if (status == ALLOCSIM_OK && (fflush(stdout) != 0 || ferror(stdout)))
         return FAIL(&job->error, ALLOCSIM_SYSTEM_ERROR, "cannot write to standard output");
     return status;
-}
-
-static allocsim_status pass_on(void *context, const struct job *job, struct allocsim_error *error)
-{
-    (void)context;
-    *error = job->error;
-    return job->status;
 }
 
 static allocsim_status read_flags(struct inquiry *inquiry, struct allocsim_error *error)
@@ -160,7 +155,8 @@ static allocsim_status read_flags(struct inquiry *inquiry, struct allocsim_error
 
 static allocsim_status inquire(struct inquiry *inquiry, struct allocsim_error *error)
 {
-    struct workers one = {.job_count = 1, .context = inquiry, .work = explain, .done = pass_on};
+    struct workers one = {
+        .job_count = 1, .context = inquiry, .work = explain, .patience_ns = inquiry->patience_ns};
 
     TRY(read_flags(inquiry, error));
     TRY(input_read(inquiry->path, &inquiry->reading, &inquiry->trace, error));
@@ -178,7 +174,7 @@ static allocsim_status inquire(struct inquiry *inquiry, struct allocsim_error *e
 
 static enum exit_status run(const struct command *command, int argc, char **argv)
 {
-    struct inquiry inquiry = {.rows = 10};
+    struct inquiry inquiry = {.rows = 10, .patience_ns = 30 * NS_PER_SECOND};
     struct allocsim_error error = {""};
     struct flags flags = {0};
 
@@ -196,6 +192,8 @@ static enum exit_status run(const struct command *command, int argc, char **argv
          .help = "add every block, as the policy sees it");
     FLAG(&flags, .name = "rows", .value_name = "N", .integer = &inquiry.rows,
          .help = "how many call sites and segments to show (default 10; 0 all)");
+    FLAG(&flags, .name = "timeout", .value_name = "SECONDS", .seconds_as_ns = &inquiry.patience_ns,
+         .help = "give up on a policy that hangs for so long (default 30; 0 never)");
     input_add_flags(&flags, &inquiry.reading);
     flags_add_json(&flags, &inquiry.json);
     inquiry.path = flags_parse(&flags, command, argc, argv, 1, 1).items[0];

@@ -4,6 +4,7 @@
 
 #include "analysis/packing_plot.h"
 #include "base/clock.h"
+#include "base/output.h"
 #include "cli/buffer_input.h"
 #include "cli/input.h"
 #include "cli/message.h"
@@ -106,7 +107,7 @@ static allocsim_status describe(const struct order *order, const struct answer *
         {"elapsed_ns", value_nanoseconds(clock_ns() - order->start_ns)},
     };
 
-    if (!order->output || strcmp(order->output, "-") != 0)
+    if (!order->output || !output_is_standard(order->output))
         return (order->json ? print_json : print_list)(values, COUNT_OF(values));
     if (!fits(result))
         message("%s: no plan fits: %s", order->path, plan_status_name(result->status));

@@ -39,7 +39,7 @@ static allocsim_status check_output(const char *path, struct allocsim_error *err
 {
     struct output output;
 
-    if (!path || strcmp(path, "-") == 0)
+    if (!path || output_is_standard(path))
         return FAIL(error, ALLOCSIM_INVALID, "name the trace's file with -o OUT");
     TRY(output_open(&output, path, error));
     output_close(&output, ALLOCSIM_INVALID, error);

@@ -22,13 +22,11 @@ static void choose_standard_policies(struct sweep *sweep)
 /* Elsewhere --capacity is one size; here it is an axis of the sweep. */
 static void sweep_capacity(struct flags *flags, struct flag_list *capacities)
 {
-    for (size_t i = 0; i < flags->count; i++)
-        if (strcmp(flags->items[i].name, "capacity") == 0)
-            flags->items[i] = (struct flag){
-                .name = "capacity",
-                .value_name = "SIZE",
-                .list = capacities,
-                .help = "the size of the device, such as 24GiB; repeat it to try several"};
+    *flags_find(flags, "capacity") =
+        (struct flag){.name = "capacity",
+                      .value_name = "SIZE",
+                      .list = capacities,
+                      .help = "the size of the device, such as 24GiB; repeat it to try several"};
 }
 
 static allocsim_status parse_shard(struct sweep *sweep, const char *shard,

@@ -144,7 +144,8 @@ static bool caused_by_request(const struct walk *walk, size_t at, size_t end)
            limit_explains(walk, request);
 }
 
-allocsim_status releases_attribute(struct trace *trace)
+/* Flags each release that does not say yet with EVENT_BY_PROGRAM or EVENT_BY_REQUEST. */
+static allocsim_status releases_attribute(struct trace *trace)
 {
     const struct event *decided = NULL; /* the latest release since the program's last event */
     struct walk walk;

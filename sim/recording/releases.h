@@ -4,9 +4,6 @@
 
 #include "traces/trace.h"
 
-/* Flags each release that does not say yet with EVENT_BY_PROGRAM or EVENT_BY_REQUEST. */
-allocsim_status releases_attribute(struct trace *trace);
-
 /*
  * Whether the release shows that the next request caused it, though that obtained nothing. Having
  * passed over an oversize block and flushed, a request can find its pages still mapped.

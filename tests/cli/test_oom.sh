@@ -10,7 +10,9 @@ LIMITED=$VECTORS/pytorch/cuda_graphs.tight.pickle.xz
 # A small block takes the place of a large one, and keeps its segment from going back.
 pinning_trace() {
     printf '%s\n' 'frame 0 "/venv/site-packages/torch/nn/linear.py" 9 "forward"' \
-        'frame 1 "train.py" 7 "keep_loss"' 'site 1 0 1' 'alloc 1 1000MiB' 'free 1' \
+        'frame 2 "/tmp/torchinductor_me/ab/cab.py" 80 "call"' \
+        'frame 3 "<eval_with_key>.4" 5 "forward"' \
+        'frame 1 "train.py" 7 "keep_loss"' 'site 1 2 3 0 1' 'alloc 1 1000MiB' 'free 1' \
         'alloc 2 2MiB site=1' 'alloc 3 1010MiB' >pin.trace
 }
 

@@ -27,6 +27,8 @@ test_minimising_writes_offsets_that_plan_accepts_again() {
     equal "$(head -n 1 out.csv)" id,lower,upper,size,offset
     exits 0 allocsim plan out.csv -o -
     cmp out out.csv
+    exits 0 allocsim plan out.csv -o /dev/stdout
+    cmp out out.csv
 }
 
 test_a_capacity_is_met_or_proved_too_small() {

@@ -55,6 +55,24 @@ test_a_plugin_that_goes_wrong_costs_only_its_own_run() {
     done
 }
 
+test_explain_gives_up_on_a_hang_but_waits_for_a_slow_reader() {
+    small_trace
+    exits 1 allocsim explain a.trace -p "$WAYWARD:fault=hang" --timeout 0.3
+    contains err 'hang: '
+    seq -f 'alloc %g 512' 5000 >many.trace
+    allocsim explain many.trace --blocks --timeout 0.5 | { sleep 1 && cat >out; }
+    equal "${PIPESTATUS[0]}" 0
+}
+
+test_a_plugin_that_is_refused_its_arena_at_the_start_refuses_every_request() {
+    small_trace
+    exits 0 allocsim replay a.trace -p "$WAYWARD:fault=greed" --capacity 8MiB --check --json
+    equal "$(field allocs failures first_failure)" '0 3 1'
+    exits 0 allocsim fit a.trace -p "$WAYWARD:fault=greed" --json
+    equal "$(field min_capacity)" $((64 << 20))
+    exits 0 allocsim explain a.trace -p "$WAYWARD:fault=greed" --capacity 8MiB
+}
+
 test_what_is_no_plugin_is_refused() {
     small_trace
     refuses 'No such file' allocsim replay a.trace -p ./absent.so

@@ -7,7 +7,8 @@ enum fault {
     NONE,
     CRASH,
     HANG,
-    EXIT
+    EXIT,
+    GREED /* it starts only if the device has 64 MiB */
 };
 
 enum {
@@ -27,6 +28,13 @@ static allocsim_status create(struct allocsim_device *given, const struct allocs
     device = given;
     fault = (enum fault)options[0].integer;
     requests = 0;
+    if (fault == GREED) {
+        struct allocsim_segment segment;
+
+        if (device->ops->segment_alloc(device, 64 << 20, 1, 0, &segment) != ALLOCSIM_OK)
+            return ALLOCSIM_REFUSED;
+        device->ops->segment_free(device, segment.id);
+    }
     return ALLOCSIM_OK;
 }
 
@@ -73,7 +81,7 @@ static void destroy(void *self)
 }
 
 static const struct allocsim_option options[] = {
-    {"fault", ALLOCSIM_OPTION_CHOICE, "none", "none|crash|hang|exit", "what goes wrong"},
+    {"fault", ALLOCSIM_OPTION_CHOICE, "none", "none|crash|hang|exit|greed", "what goes wrong"},
     {0},
 };
 
