@@ -1,4 +1,4 @@
-/* A command of the program. Each has one file in commands/, and a line in main.c. */
+/* A command of the program. Each has one file in commands/, and a line in list.inc. */
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
