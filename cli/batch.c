@@ -193,12 +193,15 @@ static allocsim_status show_progress(void *context, const struct job *job,
                                      struct allocsim_error *error)
 {
     const struct batch *batch = context;
+    uint64_t event = job->progress;
 
     (void)error;
+    if (event == JOB_TAKES_ITS_TIME)
+        event = 0;
     if (batch->order->progress_of)
         message_progress("%zu of %zu runs done; %.30s at event %" PRIu64,
                          (size_t)batch->state->runs_done, batch->order->progress_of,
-                         batch->runs.items[job->number].identity.policy, job->progress);
+                         batch->runs.items[job->number].identity.policy, event);
     return go_on(batch);
 }
 

@@ -9,6 +9,7 @@
 #include "base/size.h"
 #include "sim/lifetimes.h"
 #include "sim/recording/recorded.h"
+#include "sim/workers.h"
 
 /* The loop is compiled twice, so that a run that nobody watches pays nothing for observers. */
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -372,8 +373,16 @@ static allocsim_status let_plan(struct replay *replay, struct allocsim_error *er
 
     TRY(lifetimes_of(replay->trace, replay->config.device->driver->min_alignment, &lifetimes));
 
+    /* A built-in's effort is bounded, but millions of requests can outlast any timeout. */
+    volatile uint64_t *progress =
+        replay->config.policy->plugin_hash ? NULL : replay->config.progress;
+    if (progress)
+        *progress = JOB_TAKES_ITS_TIME;
+
     allocsim_status status =
         replay->table->plan(replay->instance, lifetimes, replay->trace->requests.count, error);
+    if (progress)
+        *progress = 0;
     free(lifetimes);
     return status;
 }

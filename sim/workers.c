@@ -177,7 +177,7 @@ static void watch(const struct crew *crew, struct worker *worker)
 
     worker->idle_ns += size_min(now - worker->seen_ns, longest_tick_ns);
     worker->seen_ns = now;
-    if (progress != worker->seen_progress || progress == JOB_IS_PRINTING) {
+    if (progress != worker->seen_progress || progress == JOB_TAKES_ITS_TIME) {
         worker->seen_progress = progress;
         worker->idle_ns = 0;
     } else if (crew->setup->patience_ns && worker->idle_ns > crew->setup->patience_ns) {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 
-/* As a job's progress: it waits for a reader, such as a pager, for as long as that takes. */
-#define JOB_IS_PRINTING UINT64_MAX
+/* As a job's progress: what it does now may take any time, as printing to a pager does. */
+#define JOB_TAKES_ITS_TIME UINT64_MAX
 
 /* Shared between a worker and its parent, and zeroed at the start. */
 struct job {

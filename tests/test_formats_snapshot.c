@@ -74,6 +74,16 @@ TEST(a_history_that_starts_mid_run_gets_its_blocks)
              "# it starts mid-run: it frees 2 blocks that it never allocated;");
 }
 
+TEST(a_free_that_never_completes_is_deferred_and_counted_once)
+{
+    reads_as("{device_traces:[[{action:alloc addr:4096 size:5 stream:0}"
+             "{action:free_requested addr:4096 size:5 stream:0}]]"
+             "external_annotations:[{stage:START name:step device:0 time_us:1}]"
+             "segments:[{address:4096 total_size:512 blocks:["
+             "{size:512 requested_size:5 state:active_pending_free}]}]}",
+             NULL, "settings;alloc 0 5 address=0x1000;defer 0;final_segment 0x1000 512;");
+}
+
 #define OLD_SEGMENTS                                                                     \
     "[{device:0 address:4096 total_size:2048 stream:3 segment_type:large blocks:["       \
     "{size:512 state:inactive history:[{addr:4096 real_size:9 frames:[]}]}"              \
@@ -253,6 +263,7 @@ int main(void)
         cmocka_unit_test(every_writer_gives_the_same_events),
         cmocka_unit_test(pythons_protocols_2_to_5_agree),
         cmocka_unit_test(a_history_that_starts_mid_run_gets_its_blocks),
+        cmocka_unit_test(a_free_that_never_completes_is_deferred_and_counted_once),
         cmocka_unit_test(older_layouts_and_no_history_give_the_final_state),
         cmocka_unit_test(pools_come_from_the_entry_or_from_the_final_segment),
         cmocka_unit_test(an_unmapped_page_takes_no_pool_from_a_later_or_distant_reservation),

@@ -131,7 +131,7 @@ static allocsim_status explain(void *context, struct job *job)
     inquiry->config.progress = &job->progress;
 
     allocsim_status status = explain_run(&inquiry->order, &explanation, &job->error);
-    job->progress = JOB_IS_PRINTING;
+    job->progress = JOB_TAKES_ITS_TIME;
     if (status == ALLOCSIM_OK)
         status = show(inquiry, &explanation);
     explanation_free(&explanation);

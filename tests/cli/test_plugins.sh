@@ -55,6 +55,11 @@ test_a_plugin_that_goes_wrong_costs_only_its_own_run() {
     done
 }
 
+test_a_built_in_that_plans_for_long_is_not_taken_to_hang() {
+    allocsim generate random --events 4000 --live 300 -o a.trace
+    exits 0 allocsim replay a.trace -p planned:effort=60000 --timeout 0.5
+}
+
 test_explain_gives_up_on_a_hang_but_waits_for_a_slow_reader() {
     small_trace
     exits 1 allocsim explain a.trace -p "$WAYWARD:fault=hang" --timeout 0.3

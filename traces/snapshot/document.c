@@ -228,6 +228,11 @@ static allocsim_status fold_dict(void *context, pickle_value *target,
     struct document *document = context;
     bool is_new = pickle_type(*target) == PICKLE_EMPTY_DICT;
 
+    /* An annotation: nothing uses it, and there may be millions. */
+    *taken =
+        is_new && record->of[WORD_name] && record->of[WORD_time_us] && !record->of[WORD_action];
+    if (*taken)
+        return ALLOCSIM_OK;
     if (is_new && record->of[WORD_action] != PICKLE_NONE) {
         *target = pickle_make(FOLDED_ENTRY, document->entries.count);
         TRY(add_entry(document, (struct entry){0}));

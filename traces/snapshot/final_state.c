@@ -2,7 +2,7 @@
 #include "traces/snapshot/parts.h"
 
 static allocsim_status check_blocks(struct document *document, struct pickle_items dicts,
-                                    uint64_t room)
+                                    uint64_t room, bool *some_are_deferred)
 {
     for (size_t i = 0; i < dicts.count; i++) {
         struct snapshot_block block;
@@ -12,6 +12,7 @@ static allocsim_status check_blocks(struct document *document, struct pickle_ite
             return FAIL(document->error, ALLOCSIM_INVALID,
                         "block %zu has no size, or does not fit in the segment", i);
         room -= block.size;
+        *some_are_deferred |= block.state != WORD_inactive && block.state != WORD_active_allocated;
     }
     return ALLOCSIM_OK;
 }
@@ -53,7 +54,7 @@ static allocsim_status read_segment(struct document *document, pickle_value dict
     TRY(claim_list(document, list));
 
     struct pickle_items dicts = pickle_items_of(&document->pickle, list);
-    TRY(check_blocks(document, dicts, segment.size));
+    TRY(check_blocks(document, dicts, segment.size, &blocks->some_are_deferred));
     blocks->count += dicts.count;
     return ARRAY_PUSH(&blocks->segments, (struct segment_blocks){segment, dicts});
 }

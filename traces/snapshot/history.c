@@ -21,6 +21,7 @@ struct history {
     uint64_t next_id;
     size_t count_of[WORD_OTHER + 1]; /* entries, by action */
     bool has_private_pools;
+    bool shows_completions; /* or else a free_requested is all that there is of a free */
 };
 
 /* How many final segments start at or below the address. */
@@ -170,7 +171,7 @@ static allocsim_status add_free(struct history *history, const struct entry *ent
                     "address %#" PRIx64 " is freed twice", entry->address);
     if (requested && completes_at_once(history, entry)) {
         history->at++;
-    } else if (requested && history->count_of[WORD_free_completed]) {
+    } else if (requested && history->shows_completions) {
         TRY(map_put(&history->held, entry->address, held | HELD_DEFERRED));
         return trace_add_defer(history->trace, (uint32_t)held);
     }
@@ -263,6 +264,8 @@ static allocsim_status add_all(struct history *history, const struct final_block
     struct trace *trace = history->trace;
 
     survey(history);
+    history->shows_completions =
+        history->count_of[WORD_free_completed] || blocks->some_are_deferred;
     TRY(trace_expect(trace, history->entries.count + 2 * blocks->count,
                      history->count_of[WORD_alloc] + blocks->count));
     for (; history->at < history->entries.count; history->at++) {

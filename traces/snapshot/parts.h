@@ -14,6 +14,7 @@ struct segment_blocks {
 struct final_blocks {
     ARRAY(struct segment_blocks) segments;
     size_t count;
+    bool some_are_deferred;
 };
 
 /* final_state.c: adds the device's final segments to the trace, and lists their blocks. */
