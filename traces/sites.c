@@ -79,6 +79,27 @@ static enum ownership ownership_of(const char *file)
     return strstr(file, "/lib/python") ? LIBRARY : USER;
 }
 
+/* The backward pass has C++ frames alone. Its node, such as AddmmBackward0, says most. */
+static struct site_text describe_unwound(const struct sites *sites, struct stack stack)
+{
+    struct site_text out = {"(no Python stack)"};
+
+    for (size_t i = 0; i < stack.depth; i++) {
+        struct text rest =
+            text_of(sites_string(sites, sites_frame(sites, stack.frames[i])->function));
+        const char *end = strstr(rest.start, "::apply(");
+
+        if (end && text_take_prefix(&rest, "torch::autograd::")) {
+            text_take_prefix(&rest, "generated::");
+            rest.length = end > rest.start ? (size_t)(end - rest.start) : 0;
+            snprintf(out.text, sizeof out.text, "%.*s (backward pass)", TEXT_SHOWN(rest));
+            text_make_printable(out.text);
+            break;
+        }
+    }
+    return out;
+}
+
 struct site_text sites_describe(const struct sites *sites, uint32_t site)
 {
     enum {
@@ -100,6 +121,8 @@ struct site_text sites_describe(const struct sites *sites, uint32_t site)
     }
     if (!best)
         return out;
+    if (best_ownership == NATIVE && strstr(sites_string(sites, best->function), "torch::unwind"))
+        return describe_unwound(sites, stack);
 
     const char *file = sites_string(sites, best->file);
     size_t length = strlen(file);

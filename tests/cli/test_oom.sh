@@ -188,6 +188,15 @@ test_explain_blames_the_users_line_for_a_pinned_hole() {
     contains out '[+...............................................]'
 }
 
+test_explain_names_the_autograd_node_where_a_stack_has_no_python() {
+    printf '%s\n' 'frame 0 "??" 0 "torch::unwind::unwind()"' \
+        'frame 1 "??" 0 "torch::autograd::generated::GeluBackward0::apply(std::vector<int>&&)"' \
+        'site 1 0 1' 'site 2 0' 'alloc 1 4MiB site=1' 'alloc 2 2MiB site=2' >native.trace
+    exits 0 allocsim explain native.trace
+    contains out 'GeluBackward0 (backward pass)'
+    contains out '(no Python stack)'
+}
+
 test_explain_draws_a_tiny_segment_at_full_width() {
     printf '%s\n' 'alloc 1 100' 'alloc 2 1' >tiny.trace
     exits 0 allocsim explain tiny.trace -p direct --event end
