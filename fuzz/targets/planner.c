@@ -13,8 +13,10 @@ enum {
     ALL_BYTES = GRID_BYTES - MAX_PIN,
     /* A rare proof tries every order of eight buffers, and an engine would take that for a hang. */
     ALWAYS_PROVED = 5,
-    FEW_STEPS = 2000000,
-    AMPLE_STEPS = 100000000
+    FEW_STEPS = 20000,
+    AMPLE_STEPS = 100000000,
+    /* A move that is pruned wrongly matters in only some orders of search. */
+    ORDERS = 8
 };
 
 enum feature {
@@ -23,6 +25,7 @@ enum feature {
     WINDOWS = 1 << 2,
     PINS = 1 << 3,
     ODDITIES = 1 << 4, /* empty lifetimes, and sizes of 0 */
+    PLAIN = 2          /* in the top two bits: none of these, so that symmetries apply */
 };
 
 struct problem {
@@ -83,6 +86,8 @@ static void choose_problem(struct choices *input, struct problem *problem)
     *problem = (struct problem){
         .packing = {.buffers.items = problem->buffers, .gaps.items = problem->gaps}};
     problem->features = choose_byte(input);
+    if (problem->features >> 6 == PLAIN)
+        problem->features = 0;
     problem->size_step = 1 + choose_one_in(input, 4);
     problem->alignment_step = 1 + choose_one_in(input, 4);
     while (problem->packing.buffers.count < count) {
@@ -150,9 +155,11 @@ static allocsim_status search_alone(const struct packing *packing, uint64_t heig
 
         if (!search)
             return ALLOCSIM_NO_HOST_MEMORY;
-        ranks_set(part, BY_WIDTH, ranks);
-        ranks_shake(part, 100, &space->random, ranks);
-        EXPECT(search_run(search, &attempt) != SEARCH_NONE_EXISTS, error);
+        for (int order = 0; order < (part->linked ? 1 : ORDERS); order++) {
+            ranks_set(part, BY_WIDTH, ranks);
+            ranks_shake(part, 100, &space->random, ranks);
+            EXPECT(search_run(search, &attempt) != SEARCH_NONE_EXISTS, error);
+        }
         attempt.leaps = false;
         EXPECT(search_run(search, &attempt) == SEARCH_FOUND, error);
     }
