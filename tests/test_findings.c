@@ -54,6 +54,17 @@ TEST(a_walk_of_the_free_blocks_meets_both_of_two_segments_at_one_address)
                       "final_segment 0xfffffffc000000 32MiB");
 }
 
+TEST(a_pickle_may_close_a_container_before_any_value)
+{
+    static const char file[] = "\x80\x04(t.";
+    struct allocsim_error error = {""};
+    struct trace trace;
+
+    assert_int_equal(
+        trace_read_memory(file, sizeof file - 1, &(struct read_options){0}, &trace, &error),
+        ALLOCSIM_INVALID);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -61,6 +72,7 @@ int main(void)
         cmocka_unit_test(a_trim_may_keep_an_idle_private_pool_from_before_the_recording),
         cmocka_unit_test(a_zero_byte_does_not_cut_the_settings_short),
         cmocka_unit_test(a_walk_of_the_free_blocks_meets_both_of_two_segments_at_one_address),
+        cmocka_unit_test(a_pickle_may_close_a_container_before_any_value),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

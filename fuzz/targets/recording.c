@@ -22,6 +22,8 @@ struct recorder {
     struct trace trace;
     size_t start; /* the first event that is recorded */
     bool on, finished;
+    /* Past the middle of a reservation its end affects placement, and no recording holds that. */
+    bool crowded;
     uint64_t stream; /* of the latest request */
     bool small;
     ARRAY(struct origin) segments; /* by ID */
@@ -54,6 +56,8 @@ static allocsim_status on_device_call(struct observer *self, const struct device
                                        : unmaps ? call->size
                                                 : origin->size,
                                .stream = recorder->stream};
+    recorder->crowded |= maps && call->offset + made.size > origin->size / 2;
+
     enum event_kind kind = maps                               ? EVENT_SEGMENT_MAP
                            : unmaps                           ? EVENT_SEGMENT_UNMAP
                            : call->kind == CALL_SEGMENT_ALLOC ? EVENT_SEGMENT_ALLOC
@@ -192,7 +196,8 @@ static allocsim_status record_and_follow(struct recorder *recorder, struct scena
         !recorder->finished)
         return ALLOCSIM_OK;
     TRY(follow_recording(&recorder->trace, strstr(scenario->options, "oldest"), &exact, error));
-    EXPECT(exact || recorder->start || !recorder->trace.addresses.count, error);
+    EXPECT(exact || recorder->start || recorder->crowded || !recorder->trace.addresses.count,
+           error);
     return ALLOCSIM_OK;
 }
 

@@ -171,7 +171,7 @@ static inline allocsim_status take_items(struct machine *machine, size_t count,
     size_t first = count ? height - count : machine->marks[--machine->mark_count];
     if (first > height)
         return malformed(machine, "a container lacks its items");
-    *items = (struct pickle_items){machine->stack.items + first, height - first};
+    *items = (struct pickle_items){height ? machine->stack.items + first : NULL, height - first};
     drop_to(machine, first);
     return ALLOCSIM_OK;
 }
