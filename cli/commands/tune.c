@@ -125,9 +125,12 @@ static void tell_outcome(const struct inquiry *inquiry)
     const struct assessment *best = &inquiry->tuning.advice.items[0].assessment;
     bool is_bracket = budget->low != budget->high;
 
-    if (budget->kind == BUDGET_UNBOUNDED || (best->fits_low && best->fits_high))
+    if (best->fits_low && best->fits_high)
         return;
-    if (best->peak_live > budget->low)
+    if (budget->kind == BUDGET_UNBOUNDED)
+        print_remark(inquiry->json, "No setting completes the trace on a device of any size; "
+                                    "'allocsim explain' shows the request that is refused.");
+    else if (best->peak_live > budget->low)
         print_remark(inquiry->json,
                      "No setting helps%s: live memory alone is %s, which is over by %s%s.",
                      best->peak_live > budget->high ? "" : " at the low end",

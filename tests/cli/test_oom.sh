@@ -153,6 +153,12 @@ test_tune_says_when_no_setting_helps() {
     contains out 'over by 12.00 MiB'
 }
 
+test_tune_says_when_no_device_would_do() {
+    echo 'alloc 1 1MiB align=1MiB' >aligned.trace
+    exits 1 allocsim tune aligned.trace
+    contains out 'on a device of any size'
+}
+
 test_tune_tries_a_memory_fraction_only_with_the_devices_total() {
     local trace=$SAMPLES/gnn_sampled.pickle.xz
     exits 0 allocsim tune "$trace" --capacity 2400MiB --device-total 8GiB --best 20 --json
