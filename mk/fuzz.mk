@@ -92,6 +92,6 @@ test-fuzz: all ## test `allocsim fuzz`; VMA_INCLUDE=DIR adds the adapter for Vul
 CI_MUTANTS := tlsf/bin-too-small block/merge-misses-left caching/split-threshold \
               tlsf/use-after-release caching/handles-leak paged/unmaps-too-early
 fuzz-ci: ## what CI runs: the corpus, brief fuzzing, a few planted bugs, the command
-	@$(MAKE) mutants fuzz-replay coverage fuzz test-fuzz TIME=1 MUTANTS='$(CI_MUTANTS)'
+	@$(MAKE) --output-sync mutants fuzz-replay coverage fuzz test-fuzz TIME=1 MUTANTS='$(CI_MUTANTS)'
 
 -include $(shell find $(FUZZ)/*/obj -name '*.d' 2>/dev/null)
