@@ -60,6 +60,15 @@ holds() {
     jq -es "$@" out >/dev/null || fail "not true: $*: $(head -c 3000 out)"
 }
 
+# wait_for COMMAND...: until it succeeds.
+wait_for() {
+    for _ in $(seq 1200); do
+        "$@" && return
+        sleep 0.05
+    done
+    fail "never happened: $*"
+}
+
 run_tests() {
     local name number=0 folder status
     for name in $(compgen -A function test_); do

@@ -29,12 +29,3 @@ contents() {
                   SELECT * FROM requests; SELECT * FROM maps; SELECT * FROM map_tiles;
                   SELECT * FROM sites; SELECT DISTINCT key FROM latency"
 }
-
-# wait_for COMMAND...: until it succeeds.
-wait_for() {
-    for _ in $(seq 1200); do
-        "$@" && return
-        sleep 0.05
-    done
-    fail "never happened: $*"
-}

@@ -51,15 +51,17 @@ test_running_out_of_time_proves_nothing() {
     equal "$(field status)" unknown
 }
 
+# The name comes first: until the exec, the mask is the shell's. SIGINT is its bit 1.
+catches_ctrl_c() {
+    [ "$(cat "/proc/$1/comm")" = allocsim ] &&
+        ((0x$(awk '/^SigCgt/ { print substr($2, 16) }' "/proc/$1/status") & 2))
+}
+
 test_ctrl_c_keeps_the_best_plan() {
     endless
     allocsim plan in.csv --time-limit 600 -o out.csv --json >out &
     local pid=$!
-    # SIGINT is bit 1 of the signals that it catches.
-    until ((0x$(awk '/^SigCgt/ { print substr($2, 16) }' /proc/$pid/status) & 2)) &&
-        [ "$(cat /proc/$pid/comm)" = allocsim ]; do
-        sleep 0.01
-    done
+    wait_for catches_ctrl_c $pid
     kill -INT $pid
     wait $pid
     equal "$(field status interrupted)" "feasible true"
