@@ -1,25 +1,23 @@
 #include "base/clock.h"
 
-#include <time.h>
-
 #include "base/size.h"
 
-static uint64_t read_clock(clockid_t clock)
+uint64_t clock_read_ns(clockid_t clock)
 {
     struct timespec now = {0};
 
-    clock_gettime(clock, &now); /* cannot fail for these clocks */
+    clock_gettime(clock, &now); /* fails only for a clock that does not exist */
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 uint64_t clock_ns(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return clock_read_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t clock_cpu_ns(void)
 {
-    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 double clock_overhead_ns(void)

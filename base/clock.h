@@ -3,9 +3,11 @@
 #define BASE_CLOCK_H
 
 #include <stdint.h>
+#include <time.h>
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
+uint64_t clock_read_ns(clockid_t clock);
 uint64_t clock_ns(void);
 /* The time for which this thread has run. A reading is a system call. */
 uint64_t clock_cpu_ns(void);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "cli/input.h"
 #include "cli/print.h"
 #include "traces/sink.h"
@@ -162,7 +163,7 @@ allocsim_status finding_deliver(const struct finding *finding, const struct name
 
     if (finding)
         TRY(save(finding, error));
-    if (finding && strcmp(finding->path, "-") == 0)
+    if (finding && output_is_standard(finding->path))
         return ALLOCSIM_OK;
     count = size_min(count, MOST_VALUES);
     memcpy(all, values, count * sizeof *values);

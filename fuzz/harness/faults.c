@@ -1,5 +1,7 @@
 #include "fuzz/harness/faults.h"
 
+#include <stdatomic.h>
+
 enum {
     CALLS_IN_MASK = 32
 };
@@ -77,7 +79,8 @@ static allocsim_status before_event(struct observer *self, struct replay *replay
 
     (void)event;
     (void)error;
-    injector->verdict->steps_begun = replay->position + 1;
+    atomic_store_explicit(&injector->verdict->steps_begun, replay->position + 1,
+                          memory_order_relaxed);
     arm(injector, replay->config.device, injector->scenario->steps.items[replay->position].faults);
     return ALLOCSIM_OK;
 }

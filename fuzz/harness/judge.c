@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -30,14 +29,6 @@ struct hearing {
     clockid_t cpu_clock;
 };
 
-static uint64_t cpu_ns(clockid_t clock)
-{
-    struct timespec time = {0};
-
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
 static bool main_thread_sleeps(void)
 {
     char status[256] = "";
@@ -59,13 +50,13 @@ static void *watch(void *context)
     const struct hearing *hearing = context;
     struct record *record = hearing->record;
     uint64_t patience = hearing->judge->patience_ns, step = 0, spent = 0;
-    uint64_t cpu = cpu_ns(hearing->cpu_clock);
+    uint64_t cpu = clock_read_ns(hearing->cpu_clock);
 
     while (spent <= patience) {
         uint64_t cpu_before = cpu;
 
         usleep(WATCH_MICROSECONDS);
-        cpu = cpu_ns(hearing->cpu_clock);
+        cpu = clock_read_ns(hearing->cpu_clock);
         if (record->verdict.steps_begun != step) {
             step = record->verdict.steps_begun;
             record->slowest_step_ns = size_max(record->slowest_step_ns, spent);

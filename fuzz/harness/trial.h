@@ -27,7 +27,7 @@ struct subject {
 struct verdict {
     char rule[32]; /* empty if none was broken */
     struct allocsim_error error;
-    volatile uint64_t steps_begun; /* the teardown counts as one more */
+    _Atomic uint64_t steps_begun; /* the teardown counts as one more; a watchdog reads it */
     bool ran; /* false if the policy would not start, or would not plan this trace */
     uint64_t allocs, failures, peak_requested, peak_reserved;
 

@@ -69,10 +69,13 @@ test_a_snapshot_shrinks_like_any_trace() {
 }
 
 test_the_result_can_go_to_standard_output() {
+    local path
     buried 200
-    exits 0 allocsim shrink long.trace -p "$BRITTLE:bug=crash" -o -
-    equal "$(head -n 1 out)" 'allocsim-trace 1'
-    exits 1 allocsim replay - -p "$BRITTLE:bug=crash" <<<"$(cat out)"
+    for path in - /dev/stdout; do
+        exits 0 allocsim shrink long.trace -p "$BRITTLE:bug=crash" -o $path
+        equal "$(head -n 1 out)" 'allocsim-trace 1'
+        exits 1 allocsim replay - -p "$BRITTLE:bug=crash" <<<"$(cat out)"
+    done
 }
 
 test_shrink_says_why_it_cannot() {
