@@ -117,6 +117,8 @@ static bool line_is_header(struct csv *csv, struct text line)
 {
     struct text comment = text_trim(line);
 
+    if (comment.length == 0)
+        return false;
     /* A comment in a text trace may list columns too. */
     if (text_take_prefix(&comment, "#") && !(comment.length && strchr(",;\t", comment.start[0])))
         return false;
