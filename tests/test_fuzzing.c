@@ -96,6 +96,48 @@ TEST(decoded_runs_reach_the_edges)
     assert_true(faults.refused_calls && faults.host_alloc && longest > 1024);
 }
 
+/* What the runs that fill a slab or a table of streams have to show. */
+struct extremes {
+    size_t floods, lone_trims;
+    uint64_t streams; /* a bit for each of the first 64, in one run */
+};
+
+static void note_extremes(const struct scenario *scenario, struct extremes *extremes)
+{
+    const struct step *steps = scenario->steps.items;
+    uint64_t streams = 0;
+    size_t alike = 0, live = 0, most_live = 0;
+
+    for (size_t i = 0; i < scenario->steps.count; i++) {
+        bool is_alloc = steps[i].kind == EVENT_ALLOC;
+
+        alike = is_alloc && i && steps[i].size == steps[i - 1].size ? alike + 1 : 0;
+        live = live + is_alloc - (steps[i].kind == EVENT_FREE);
+        most_live = size_max(most_live, live);
+        streams |= (uint64_t)(steps[i].traits.stream < 64) << steps[i].traits.stream % 64;
+        extremes->floods += alike == 128;
+        extremes->lone_trims += steps[i].kind == EVENT_TRIM && live == 1 && most_live > 64;
+    }
+    if (__builtin_popcountll(streams) > __builtin_popcountll(extremes->streams))
+        extremes->streams = streams;
+}
+
+TEST(decoded_runs_fill_slabs_and_tables_and_trim_what_is_nearly_idle)
+{
+    struct subject subject = subject_of(&caching_policy);
+    struct extremes extremes = {0};
+
+    for (uint64_t seed = 0; seed < 20000; seed++) {
+        struct scenario scenario = seeded_scenario(&subject, seed);
+
+        note_extremes(&scenario, &extremes);
+        scenario_free(&scenario);
+    }
+    assert_in_range(extremes.floods, 100, SIZE_MAX);
+    assert_in_range(extremes.lone_trims, 100, SIZE_MAX);
+    assert_in_range(__builtin_popcountll(extremes.streams), 17, 64);
+}
+
 TEST(the_faults_of_steps_can_be_given_as_call_numbers)
 {
     static struct verdict again;
@@ -214,6 +256,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_bytes_make_a_run_that_every_policy_and_model_passes),
         cmocka_unit_test(decoded_runs_reach_the_edges),
+        cmocka_unit_test(decoded_runs_fill_slabs_and_tables_and_trim_what_is_nearly_idle),
         cmocka_unit_test(the_faults_of_steps_can_be_given_as_call_numbers),
         cmocka_unit_test(a_legal_placement_that_is_not_the_models_is_found),
         cmocka_unit_test(a_walk_that_leaves_out_blocks_is_found),

@@ -60,6 +60,19 @@ TEST(reservations_ascend_and_cost_nothing)
     close_device(device);
 }
 
+TEST(a_scattered_small_segment_is_aligned_no_more_than_it_asks)
+{
+    for (uint64_t alignment = 512; alignment <= 64 * KIB; alignment *= 2) {
+        struct device *device = SIM(.address_seed = 1);
+        struct allocsim_segment segment;
+
+        assert_int_equal(CALL(device, segment_alloc, 64 * KIB, alignment, 0, &segment),
+                         ALLOCSIM_OK);
+        assert_int_equal(segment.address % (2 * alignment), alignment);
+        close_device(device);
+    }
+}
+
 TEST(small_segments_share_pages)
 {
     struct device *device = SIM();
@@ -369,6 +382,7 @@ int main(void)
         cmocka_unit_test(a_region_goes_with_its_last_segment),
         cmocka_unit_test(gaps_do_not_span_regions),
         cmocka_unit_test(reservations_ascend_and_cost_nothing),
+        cmocka_unit_test(a_scattered_small_segment_is_aligned_no_more_than_it_asks),
         cmocka_unit_test(small_segments_share_pages),
         cmocka_unit_test(every_alignment_is_met),
         cmocka_unit_test(capacity_is_charged_on_the_footprint),

@@ -23,6 +23,7 @@
 
 enum {
     MOST_STEPS = 1200, /* before the ending; enough to fill a table of 1,024 */
+    USUAL_STEPS = 64,
     SEED_BYTES = 4,
     FEWEST_RECORDS = 48,
     MOST_LANDMARKS = 16,
@@ -64,6 +65,7 @@ struct decoder {
     uint64_t live_bytes;
     struct faults faults; /* for the next step */
     uint8_t weather;      /* whether faults also come unasked */
+    bool crowded;         /* with dozens of streams and pools, rather than a few */
     struct record records[MOST_REPEATED];
     size_t record_count;
     size_t held_count;
@@ -226,9 +228,9 @@ static struct traits decode_traits(const struct decoder *decoder, uint8_t byte)
     if (features & ALIGNMENTS)
         traits.alignment = size_min(power_of_two(bits), decoder->max_alignment);
     if (features & STREAMS)
-        traits.stream = streams[high];
+        traits.stream = decoder->crowded ? byte / 2U : streams[high];
     if (features & POOLS)
-        traits.pool = pools[high];
+        traits.pool = decoder->crowded ? byte / 4U : pools[high];
     if (features & KINDS) {
         traits.kind = kinds[high];
         traits.dedicated = high % 4 == 2;
@@ -356,18 +358,34 @@ static allocsim_status follow(struct decoder *decoder, struct record record)
     return ALLOCSIM_OK;
 }
 
+/* It stops short of the allowance, so that the records after it still count. */
+static size_t flood_length(const struct decoder *decoder, uint8_t byte)
+{
+    size_t taken = size_min(decoder->scenario->steps.count, decoder->most_steps);
+
+    return (decoder->most_steps - taken) * (byte % 16U + 1) / 17;
+}
+
 /* The latest records again, to fill tables and overflow counts. */
 static allocsim_status repeat(struct decoder *decoder, struct record how)
 {
     size_t span = size_min(how.a % MOST_REPEATED + 1U, decoder->record_count);
-    size_t times = how.b % 16U + 1;
+    size_t times = span && how.c >= 160 ? flood_length(decoder, how.c) / span : how.b % 16U + 1;
 
-    /* The longest stop short of the allowance, so that the records after them still count. */
-    if (span && how.c >= 160)
-        times = decoder->most_steps * (how.c % 8U + 1) / 9 / span;
     for (; times > 0; times--)
         for (size_t back = span; back > 0; back--)
             TRY(follow(decoder, decoder->records[(decoder->record_count - back) % MOST_REPEATED]));
+    return ALLOCSIM_OK;
+}
+
+/* A long run is too dear to leave to chance: some request comes often enough to fill a slab. */
+static allocsim_status follow_or_flood(struct decoder *decoder, struct record record)
+{
+    uint8_t luck = record.a ^ record.b ^ record.c;
+    bool floods = decoder->most_steps > USUAL_STEPS && record.action < FIRST_FREE && luck < 16;
+
+    for (size_t times = 1 + (floods ? flood_length(decoder, luck) : 0); times > 0; times--)
+        TRY(follow(decoder, record));
     return ALLOCSIM_OK;
 }
 
@@ -386,8 +404,19 @@ static allocsim_status decode_records(struct decoder *decoder)
             TRY(repeat(decoder, record));
         } else {
             decoder->records[decoder->record_count++ % MOST_REPEATED] = record;
-            TRY(follow(decoder, record));
+            TRY(follow_or_flood(decoder, record));
         }
+    }
+    return ALLOCSIM_OK;
+}
+
+/* Trims each time that the live blocks halve, since a nearly idle segment may pass for idle. */
+static allocsim_status drain(struct decoder *decoder, size_t place)
+{
+    while (decoder->held_count) {
+        if (decoder->features & TRIMS && size_is_power_of_two(decoder->held_count))
+            TRY(add_mark(decoder, EVENT_TRIM));
+        TRY(add_free(decoder, place % decoder->held_count, 0));
     }
     return ALLOCSIM_OK;
 }
@@ -398,9 +427,7 @@ static allocsim_status add_ending(struct decoder *decoder, uint8_t how, uint8_t 
     decoder->faults = (struct faults){0};
     if (how % 4 == 3)
         return ALLOCSIM_OK;
-    while (decoder->held_count)
-        TRY(add_free(decoder, (how % 4 == 2 ? how / 4U : how % 4 * SIZE_MAX) % decoder->held_count,
-                     0));
+    TRY(drain(decoder, how % 4 == 2 ? how / 4U : how % 4 * SIZE_MAX));
     TRY(add_mark(decoder, EVENT_SYNC));
     TRY(add_mark(decoder, EVENT_TRIM));
     return add_alloc(decoder, round_size(decoder, size ^ 1), PLAIN_TRAITS);
@@ -414,7 +441,7 @@ static size_t step_allowance(const struct choices *input)
 {
     uint64_t lot = input->left ? hash_bytes(0, input->next, input->left) % 1024 : 1023;
 
-    return lot < 2 ? MOST_STEPS : lot < 32 ? MOST_STEPS / 4 : 64;
+    return lot < 2 ? MOST_STEPS : lot < 32 ? MOST_STEPS / 4 : USUAL_STEPS;
 }
 
 allocsim_status decode_scenario(struct choices *input, const struct policy *policy,
@@ -436,6 +463,7 @@ allocsim_status decode_scenario(struct choices *input, const struct policy *poli
         decode_option(&decoder, &policy->options.declared[i], policy->options.values[i].integer);
     decode_device(&decoder);
     decoder.weather = next_byte(&decoder);
+    decoder.crowded = next_byte(&decoder) >= 240;
 
     uint8_t ending = next_byte(&decoder), last_size = next_byte(&decoder),
             start = next_byte(&decoder);

@@ -89,7 +89,12 @@ static bool take_shared(struct address_space *space, uint64_t alignment, uint64_
     if (!take_pages(space, alignment, room, &page))
         return false;
     gaps_add_chunk(&space->in_shared_pages, page);
+
+    /* The least alignment that was asked for shows up a policy that counts on more. */
+    uint64_t skip = size_max(alignment, SHARED_GRANULE);
     taken->address = page.address;
+    if (space->scatters && skip <= page.size / 2 - taken->size)
+        taken->address += skip;
     return gaps_take_at(&space->in_shared_pages, *taken);
 }
 

@@ -20,7 +20,10 @@ struct address_space {
     struct random random;
 };
 
-/* A `seed` other than 0 gives each segment a region at a random place. Free it even on failure. */
+/*
+ * A `seed` other than 0 gives each segment a region at a random place, and a small one no more
+ * alignment than it asks for. Free the space even on failure.
+ */
 allocsim_status address_space_init(struct address_space *space, uint64_t page_size, uint64_t seed);
 void address_space_free(struct address_space *space);
 
