@@ -21,7 +21,7 @@ struct process {
     struct recording recording;
 };
 
-struct session {
+struct capture {
     const char *out, *cupti;
     bool json;
     char folder[PATH_MAX];
@@ -46,24 +46,24 @@ static allocsim_status check_output(const char *path, struct allocsim_error *err
     return ALLOCSIM_OK;
 }
 
-static allocsim_status prepare(struct session *session, struct allocsim_error *error)
+static allocsim_status prepare(struct capture *capture, struct allocsim_error *error)
 {
     const char *taken = getenv(INJECTION_VARIABLE);
     char path[PATH_MAX];
 
-    TRY(check_output(session->out, error));
+    TRY(check_output(capture->out, error));
     if (taken && taken[0])
         return FAIL(error, ALLOCSIM_INVALID,
                     "CUPTI allows one subscriber, and " INJECTION_VARIABLE " already names %s",
                     taken);
-    if (session->cupti && (!realpath(session->cupti, path) || setenv(CUPTI_VARIABLE, path, true)))
-        return system_failure(session->cupti, error);
+    if (capture->cupti && (!realpath(capture->cupti, path) || setenv(CUPTI_VARIABLE, path, true)))
+        return system_failure(capture->cupti, error);
     TRY(own_file_find("liballocsim-record.so", path, error));
     if (setenv(INJECTION_VARIABLE, path, true))
         return system_failure(INJECTION_VARIABLE, error);
 
-    TRY(folder_make_temporary(session->folder, error));
-    return setenv(SPOOL_FOLDER_VARIABLE, session->folder, true) ? ALLOCSIM_NO_HOST_MEMORY
+    TRY(folder_make_temporary(capture->folder, error));
+    return setenv(SPOOL_FOLDER_VARIABLE, capture->folder, true) ? ALLOCSIM_NO_HOST_MEMORY
                                                                 : ALLOCSIM_OK;
 }
 
@@ -78,41 +78,41 @@ static allocsim_status read_failure(const char *path, struct allocsim_error *err
     return ALLOCSIM_SYSTEM_ERROR;
 }
 
-static allocsim_status take_spool(struct session *session, const char *path, const char *name,
+static allocsim_status take_spool(struct capture *capture, const char *path, const char *name,
                                   struct allocsim_error *error)
 {
     unsigned long id = strtoul(name, NULL, 10);
 
     if (strstr(name, SPOOL_FAILURE_ENDING))
         return error_context(error, read_failure(path, error), "process %lu", id);
-    TRY(ARRAY_PUSH(&session->processes, (struct process){.id = id}));
+    TRY(ARRAY_PUSH(&capture->processes, (struct process){.id = id}));
 
-    struct recording *recording = &session->processes.items[session->processes.count - 1].recording;
+    struct recording *recording = &capture->processes.items[capture->processes.count - 1].recording;
     allocsim_status status = spool_read(path, recording, error);
     if (status != ALLOCSIM_OK)
         recording_free(recording);
-    session->managed += recording->managed;
-    session->graph += recording->graph;
+    capture->managed += recording->managed;
+    capture->graph += recording->graph;
     return status;
 }
 
 /* Reads and removes every spool. One that failed does not cost the others. */
-static allocsim_status collect(struct session *session, struct allocsim_error *error)
+static allocsim_status collect(struct capture *capture, struct allocsim_error *error)
 {
-    DIR *folder = opendir(session->folder);
+    DIR *folder = opendir(capture->folder);
     allocsim_status status = ALLOCSIM_OK;
 
     if (!folder)
-        return system_failure(session->folder, error);
+        return system_failure(capture->folder, error);
     for (const struct dirent *file; (file = readdir(folder));) {
-        char path[sizeof session->folder + sizeof file->d_name];
+        char path[sizeof capture->folder + sizeof file->d_name];
         struct allocsim_error cause = {""};
 
         if (file->d_name[0] == '.')
             continue;
-        snprintf(path, sizeof path, "%s/%s", session->folder, file->d_name);
+        snprintf(path, sizeof path, "%s/%s", capture->folder, file->d_name);
 
-        allocsim_status taken = take_spool(session, path, file->d_name, &cause);
+        allocsim_status taken = take_spool(capture, path, file->d_name, &cause);
         if (taken != ALLOCSIM_OK) {
             status = taken;
             *error = cause;
@@ -120,16 +120,16 @@ static allocsim_status collect(struct session *session, struct allocsim_error *e
         unlink(path);
     }
     closedir(folder);
-    rmdir(session->folder);
+    rmdir(capture->folder);
     return status;
 }
 
-static const struct device_trace *busiest_trace(const struct session *session)
+static const struct device_trace *busiest_trace(const struct capture *capture)
 {
     const struct device_trace *busiest = NULL;
 
-    for (size_t i = 0; i < session->processes.count; i++) {
-        const struct recording *recording = &session->processes.items[i].recording;
+    for (size_t i = 0; i < capture->processes.count; i++) {
+        const struct recording *recording = &capture->processes.items[i].recording;
 
         for (size_t j = 0; j < recording->traces.count; j++)
             if (!busiest ||
@@ -140,24 +140,24 @@ static const struct device_trace *busiest_trace(const struct session *session)
 }
 
 /* "run.trace.zst" gives "run.pid42.gpu1.trace.zst". A process that execs has an ID twice. */
-static allocsim_status name_sibling(const struct session *session, size_t process, uint32_t device,
+static allocsim_status name_sibling(const struct capture *capture, size_t process, uint32_t device,
                                     char **path)
 {
-    const struct process *processes = session->processes.items;
-    const char *slash = strrchr(session->out, '/'), *name = slash ? slash + 1 : session->out;
+    const struct process *processes = capture->processes.items;
+    const char *slash = strrchr(capture->out, '/'), *name = slash ? slash + 1 : capture->out;
     const char *extension = strchrnul(name + 1, '.');
     char repeat[24] = "";
 
     for (size_t earlier = 0; earlier < process; earlier++)
         if (processes[earlier].id == processes[process].id)
             snprintf(repeat, sizeof repeat, "-%zu", process);
-    return asprintf(path, "%.*s.pid%lu%s.gpu%u%s", (int)(extension - session->out), session->out,
+    return asprintf(path, "%.*s.pid%lu%s.gpu%u%s", (int)(extension - capture->out), capture->out,
                     processes[process].id, repeat, device, extension) < 0
                ? ALLOCSIM_NO_HOST_MEMORY
                : ALLOCSIM_OK;
 }
 
-static allocsim_status save(const struct session *session, const struct process *process,
+static allocsim_status save(const struct capture *capture, const struct process *process,
                             const struct device_trace *recorded, const char *path,
                             struct allocsim_error *error)
 {
@@ -174,29 +174,29 @@ static allocsim_status save(const struct session *session, const struct process 
     };
 
     TRY(print_trace(&recorded->trace, path, error));
-    if (session->json)
+    if (capture->json)
         return print_json(values, COUNT_OF(values));
     message("wrote %s: process %lu, GPU %u, %" PRIu64 " allocations, peak %s", path, process->id,
             recorded->device, summary->allocs, size_format(summary->peak_requested).text);
     return ALLOCSIM_OK;
 }
 
-static allocsim_status save_all(const struct session *session, struct allocsim_error *error)
+static allocsim_status save_all(const struct capture *capture, struct allocsim_error *error)
 {
-    const struct device_trace *busiest = busiest_trace(session);
+    const struct device_trace *busiest = busiest_trace(capture);
 
-    for (size_t i = 0; i < session->processes.count; i++) {
-        const struct process *process = &session->processes.items[i];
+    for (size_t i = 0; i < capture->processes.count; i++) {
+        const struct process *process = &capture->processes.items[i];
 
         for (size_t j = 0; j < process->recording.traces.count; j++) {
             const struct device_trace *recorded = &process->recording.traces.items[j];
             char *sibling = NULL;
 
             if (recorded != busiest)
-                TRY(name_sibling(session, i, recorded->device, &sibling));
+                TRY(name_sibling(capture, i, recorded->device, &sibling));
 
             allocsim_status status =
-                save(session, process, recorded, sibling ? sibling : session->out, error);
+                save(capture, process, recorded, sibling ? sibling : capture->out, error);
             free(sibling);
             TRY(status);
         }
@@ -204,43 +204,43 @@ static allocsim_status save_all(const struct session *session, struct allocsim_e
     return ALLOCSIM_OK;
 }
 
-static allocsim_status record(struct session *session, char *const *command, int *exit_status,
+static allocsim_status record(struct capture *capture, char *const *command, int *exit_status,
                               struct allocsim_error *error)
 {
-    TRY(prepare(session, error));
+    TRY(prepare(capture, error));
 
     allocsim_status status = child_run(command, exit_status, error);
-    allocsim_status collected = collect(session, error);
+    allocsim_status collected = collect(capture, error);
     TRY(status);
-    TRY(save_all(session, error));
-    if (session->managed || session->graph)
+    TRY(save_all(capture, error));
+    if (capture->managed || capture->graph)
         message("%" PRIu64 " managed and %" PRIu64 " graph allocations are in no trace",
-                session->managed, session->graph);
+                capture->managed, capture->graph);
     TRY(collected);
-    if (!busiest_trace(session))
+    if (!busiest_trace(capture))
         return FAIL(error, ALLOCSIM_INVALID, "the recording is empty: %s %s", command[0],
-                    session->processes.count ? "allocated no device memory" : "never started CUDA");
+                    capture->processes.count ? "allocated no device memory" : "never started CUDA");
     return ALLOCSIM_OK;
 }
 
 static enum exit_status run(const struct command *command, int argc, char **argv)
 {
-    struct session session = {0};
+    struct capture capture = {0};
     struct allocsim_error error = {""};
     struct flags flags = {0};
     int exit_status = 0;
 
-    FLAG(&flags, .name = "output", .letter = 'o', .value_name = "OUT", .text = &session.out,
+    FLAG(&flags, .name = "output", .letter = 'o', .value_name = "OUT", .text = &capture.out,
          .help = "the busiest process and GPU; the others get names made from it");
-    FLAG(&flags, .name = "cupti", .value_name = "FILE", .text = &session.cupti,
+    FLAG(&flags, .name = "cupti", .value_name = "FILE", .text = &capture.cupti,
          .help = "libcupti.so, if it is not on the library path or in /usr/local/cuda");
-    flags_add_json(&flags, &session.json);
+    flags_add_json(&flags, &capture.json);
 
     char **words = flags_parse(&flags, command, argc, argv, 1, SIZE_MAX).items;
-    enum exit_status own = message_outcome(record(&session, words, &exit_status, &error), &error);
-    for (size_t i = 0; i < session.processes.count; i++)
-        recording_free(&session.processes.items[i].recording);
-    free(session.processes.items);
+    enum exit_status own = message_outcome(record(&capture, words, &exit_status, &error), &error);
+    for (size_t i = 0; i < capture.processes.count; i++)
+        recording_free(&capture.processes.items[i].recording);
+    free(capture.processes.items);
     return exit_status ? (enum exit_status)exit_status : own;
 }
 
