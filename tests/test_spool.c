@@ -69,12 +69,43 @@ TEST(a_handle_lasts_until_its_last_mapping_and_holder_have_gone)
     assert_converts(entries, COUNT_OF(entries), "a0a1f0");
 }
 
+TEST(each_number_for_one_handle_is_released_by_itself)
+{
+    struct spool_entry entries[] = {
+        ENTRY(0, CREATE, .handle = 1, .size = 100),
+        ENTRY(1, MAP, .handle = 1, .address = 100, .size = 100),
+        ENTRY(2, RETAIN, .handle = 2, .address = 100),
+        ENTRY(3, UNMAP, .address = 100, .size = 100),
+        ENTRY(4, RELEASE, .handle = 1),
+        ENTRY(5, ALLOC, .address = 500, .size = 1),
+        ENTRY(6, RELEASE, .handle = 1),
+        ENTRY(7, ALLOC, .address = 600, .size = 1),
+        ENTRY(8, RELEASE, .handle = 2),
+        ENTRY(9, RELEASE, .handle = 2),
+    };
+
+    assert_converts(entries, COUNT_OF(entries), "a0a1a2f0");
+}
+
+TEST(a_release_that_is_never_written)
+{
+    struct spool_entry entries[] = {
+        ENTRY(0, CREATE, .handle = 1, .size = 100),
+        ENTRY(1, CREATE, .handle = 1, .size = 100),
+        ENTRY(2, RELEASE, .handle = 1),
+    };
+
+    assert_converts(entries, COUNT_OF(entries), "a0f0a1f1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_free_that_is_written_late_or_never),
         cmocka_unit_test(a_context_takes_its_plain_allocations_with_it),
         cmocka_unit_test(a_handle_lasts_until_its_last_mapping_and_holder_have_gone),
+        cmocka_unit_test(each_number_for_one_handle_is_released_by_itself),
+        cmocka_unit_test(a_release_that_is_never_written),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,13 +11,17 @@
 #include "base/tree.h"
 #include "traces/builder.h"
 
-/* An allocation or a handle. A handle lasts until it is released and no longer mapped. */
+/* It lasts until no handle or range names it. */
 struct memory {
     size_t trace;
     uint32_t request;
-    uint64_t references; /* one for each range, and one while there are holders */
-    uint64_t holders;    /* creations and retains that have not been released */
-    uint64_t context;    /* 0 if it outlives contexts */
+    uint64_t references;
+    uint64_t context; /* 0 if it outlives contexts */
+};
+
+struct handle {
+    struct memory *memory;
+    uint64_t holders; /* creations and retains that have not been released */
 };
 
 /* An allocation or a mapping, by address. The weight is its size. */
@@ -31,9 +35,9 @@ struct converter {
     const struct spool_entry *entry; /* the current one */
     uint64_t start_ns;
     struct tree ranges;
-    struct map handles; /* to their struct memory */
+    struct map handles; /* to their struct handle */
     struct map streams; /* from CUDA's handle to a small number */
-    struct pool memories, range_nodes;
+    struct pool memories, range_nodes, handle_nodes;
 };
 
 static struct range *range_of(struct tree_node *node)
@@ -152,27 +156,49 @@ static allocsim_status take_alloc(struct converter *converter)
     return memory ? add_range(converter, memory) : ALLOCSIM_OK;
 }
 
-static struct memory *find_handle(const struct converter *converter)
+static struct handle *find_handle(const struct converter *converter)
 {
     uint64_t found = map_get(&converter->handles, converter->entry->handle);
 
-    return found == MAP_NONE ? NULL : (struct memory *)(uintptr_t)found;
+    return found == MAP_NONE ? NULL : (struct handle *)(uintptr_t)found;
+}
+
+static allocsim_status drop_handle(struct converter *converter, struct handle *handle)
+{
+    struct memory *memory = handle->memory;
+
+    map_remove(&converter->handles, converter->entry->handle);
+    pool_give(&converter->handle_nodes, handle);
+    return drop_reference(converter, memory);
 }
 
 static allocsim_status hold_handle(struct converter *converter, struct memory *memory)
 {
-    if (!memory)
+    struct handle *handle = find_handle(converter);
+
+    if (handle && handle->memory == memory) {
+        handle->holders++;
         return ALLOCSIM_OK;
-    memory->references += memory->holders++ == 0;
-    return map_put(&converter->handles, converter->entry->handle, (uintptr_t)memory);
+    }
+    if (handle)
+        TRY(drop_handle(converter, handle));
+    TRY(pool_reserve(&converter->handle_nodes, 1));
+    handle = pool_take(&converter->handle_nodes);
+    *handle = (struct handle){.memory = memory, .holders = 1};
+    memory->references++;
+    return map_put(&converter->handles, converter->entry->handle, (uintptr_t)handle);
 }
 
 static allocsim_status take_create(struct converter *converter)
 {
+    struct handle *stale = converter->entry->refused ? NULL : find_handle(converter);
     struct memory *memory;
 
+    /* As with an address, a number that comes again must have been released. */
+    if (stale)
+        TRY(drop_handle(converter, stale));
     TRY(add_request(converter, &memory));
-    return hold_handle(converter, memory);
+    return memory ? hold_handle(converter, memory) : ALLOCSIM_OK;
 }
 
 static allocsim_status take_retain(struct converter *converter)
@@ -181,25 +207,22 @@ static allocsim_status take_retain(struct converter *converter)
     struct range *range = range_of(tree_at_or_below(&converter->ranges, entry->address));
     bool inside = range && entry->address - range->node.key < range->node.weight;
 
-    return hold_handle(converter, inside ? range->memory : NULL);
+    return inside ? hold_handle(converter, range->memory) : ALLOCSIM_OK;
 }
 
 static allocsim_status take_release(struct converter *converter)
 {
-    struct memory *memory = find_handle(converter);
+    struct handle *handle = find_handle(converter);
 
-    if (!memory || --memory->holders)
-        return ALLOCSIM_OK;
-    map_remove(&converter->handles, converter->entry->handle);
-    return drop_reference(converter, memory);
+    return handle && --handle->holders == 0 ? drop_handle(converter, handle) : ALLOCSIM_OK;
 }
 
 static allocsim_status take_map(struct converter *converter)
 {
     TRY(drop_ranges(converter, converter->entry->address, 1));
 
-    struct memory *memory = find_handle(converter);
-    return memory ? add_range(converter, memory) : ALLOCSIM_OK;
+    const struct handle *handle = find_handle(converter);
+    return handle ? add_range(converter, handle->memory) : ALLOCSIM_OK;
 }
 
 static allocsim_status take_context_end(struct converter *converter)
@@ -260,6 +283,7 @@ allocsim_status spool_convert(struct spool_entry *entries, size_t count,
     *recording = (struct recording){0};
     pool_init(&converter.memories, sizeof(struct memory), NULL);
     pool_init(&converter.range_nodes, sizeof(struct range), NULL);
+    pool_init(&converter.handle_nodes, sizeof(struct handle), NULL);
     array_sort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++)
         converter.start_ns = size_min(converter.start_ns, entries[i].time_ns);
@@ -273,6 +297,7 @@ allocsim_status spool_convert(struct spool_entry *entries, size_t count,
     map_free(&converter.streams);
     pool_free(&converter.memories);
     pool_free(&converter.range_nodes);
+    pool_free(&converter.handle_nodes);
     return status;
 }
 
