@@ -8,7 +8,8 @@ struct grid {
 struct trial {
     const struct packing *packing;
     struct grid shapes[GRID_BUFFERS];
-    uint64_t height;
+    uint64_t allowed[GRID_BUFFERS];
+    uint64_t tries_left;
 };
 
 static uint64_t bytes_below(uint64_t end)
@@ -57,24 +58,30 @@ bool grid_is_disjoint(const struct packing *packing, const uint64_t *offsets)
     return true;
 }
 
-/* A bit for each offset that the buffer can take. */
+/* A bit for each offset that the buffer could take if it were alone. */
+static uint64_t allowed_offsets(const struct packing_buffer *buffer, uint64_t height)
+{
+    uint64_t allowed = 0;
+
+    for (uint64_t offset = 0; offset + buffer->size <= height; offset += buffer->alignment)
+        if (buffer->pin == PACKING_UNPINNED || buffer->pin == offset)
+            allowed |= UINT64_C(1) << offset;
+    return allowed;
+}
+
 static uint64_t open_offsets(const struct trial *trial, const struct grid *grid, size_t number)
 {
     const struct packing_buffer *buffer = &trial->packing->buffers.items[number];
-    uint64_t open = 0;
+    uint64_t open = trial->allowed[number];
 
-    for (uint64_t offset = 0; offset + buffer->size <= trial->height; offset += buffer->alignment) {
-        struct grid next = *grid;
-
-        if ((buffer->pin == PACKING_UNPINNED || buffer->pin == offset) &&
-            lay(&next, &trial->shapes[number], offset))
-            open |= UINT64_C(1) << offset;
-    }
+    for (int64_t time = buffer->lower; time < buffer->upper; time++)
+        for (uint64_t held = trial->shapes[number].at[time]; held; held &= held - 1)
+            open &= ~(grid->at[time] >> __builtin_ctzll(held));
     return open;
 }
 
 /* Takes the buffer with the fewest offsets first, which changes only the time that it takes. */
-static bool pack_rest(const struct trial *trial, const struct grid *grid, unsigned waiting)
+static bool pack_rest(struct trial *trial, const struct grid *grid, unsigned waiting)
 {
     uint64_t fewest = UINT64_MAX;
     unsigned chosen = 0;
@@ -89,9 +96,10 @@ static bool pack_rest(const struct trial *trial, const struct grid *grid, unsign
             chosen = i;
         }
     }
-    for (; fewest; fewest &= fewest - 1) {
+    for (; fewest && trial->tries_left; fewest &= fewest - 1) {
         struct grid next = *grid;
 
+        trial->tries_left--;
         lay(&next, &trial->shapes[chosen], (uint64_t)__builtin_ctzll(fewest));
         if (pack_rest(trial, &next, waiting & ~(1U << chosen)))
             return true;
@@ -99,12 +107,14 @@ static bool pack_rest(const struct trial *trial, const struct grid *grid, unsign
     return false;
 }
 
-bool grid_can_pack(const struct packing *packing, uint64_t height)
+bool grid_finds_packing(const struct packing *packing, uint64_t height)
 {
-    struct trial trial = {.packing = packing, .height = height};
+    struct trial trial = {.packing = packing, .tries_left = GRID_TRIES};
 
-    for (size_t i = 0; i < packing->buffers.count; i++)
+    for (size_t i = 0; i < packing->buffers.count; i++) {
         trial.shapes[i] = shape_of(packing, i);
+        trial.allowed[i] = allowed_offsets(&packing->buffers.items[i], height);
+    }
     for (int time = 0; time < GRID_INSTANTS; time++) {
         uint64_t live = 0;
 

@@ -186,7 +186,7 @@ allocsim_status fuzz_target(struct choices *input, struct allocsim_error *error)
     TRY(plan(&problem.packing, least.height, &result, error));
     EXPECT(result.status == PLAN_OPTIMAL || result.status == PLAN_FEASIBLE, error);
     if (least.height > 0) {
-        EXPECT(!grid_can_pack(&problem.packing, least.height - 1), error);
+        EXPECT(!grid_finds_packing(&problem.packing, least.height - 1), error);
         TRY(plan(&problem.packing, least.height - 1, &result, error));
         EXPECT(result.status == PLAN_INFEASIBLE, error);
     }
