@@ -32,9 +32,7 @@ static uint64_t computed_address(const struct replay *replay, const struct event
                                   : device_find_segment(replay->config.device, slot->block.segment);
 
     /* A segment that kept the simulated driver's address was not in the recording. */
-    return segment && segment->address != segment->memory.address
-               ? segment->address + slot->block.offset
-               : 0;
+    return segment && segment->has_given_address ? segment->address + slot->block.offset : 0;
 }
 
 static void add_room(void *context, const struct allocsim_piece *piece)

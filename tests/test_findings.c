@@ -1,4 +1,5 @@
 /* Faults that fuzzing found, each in a form that does not depend on how a target decodes bytes. */
+#include "analysis/verify.h"
 #include "tests/support/testing.h"
 #include "traces/reader.h"
 
@@ -10,6 +11,18 @@ static void assert_runs_clean(const char *policy_text, const struct device_confi
     rig_open(&rig, policy_text, device, trace_text);
     rig_run_all(&rig);
     rig_close(&rig);
+}
+
+static bool verifies(const char *trace_text)
+{
+    struct allocsim_error error = {""};
+    struct verdict verdict;
+    struct trace trace;
+
+    trace_from_text(trace_text, &trace);
+    assert_ok(verify_recording(&trace, &verdict, &error), &error);
+    trace_free(&trace);
+    return verdict_holds(&verdict);
 }
 
 TEST(an_open_bracket_does_not_swallow_the_options_after_it)
@@ -60,9 +73,28 @@ TEST(a_pickle_may_close_a_container_before_any_value)
     struct allocsim_error error = {""};
     struct trace trace;
 
-    assert_int_equal(
-        trace_read_memory(file, sizeof file - 1, &(struct read_options){0}, &trace, &error),
-        ALLOCSIM_INVALID);
+    /* It is an empty sequence, as memory_snapshot() returns before the first request. */
+    assert_ok(trace_read_memory(file, sizeof file - 1, &(struct read_options){0}, &trace, &error),
+              &error);
+    assert_int_equal(trace.events.count, 0);
+    trace_free(&trace);
+}
+
+TEST(a_request_that_fails_may_leave_a_lower_reservation_behind)
+{
+#define HISTORY                                                               \
+    "settings expandable_segments:True;"                                      \
+    "segment_map 0x7f0000000000 40GiB; alloc 0 40GiB address=0x7f0000000000;" \
+    "oom 1 60GiB; segment_map 0x7e0000000000 20MiB; alloc 2 20MiB address="
+
+    assert_true(verifies(HISTORY "0x7e0000000000"));
+    assert_false(verifies(HISTORY "0x7f0a00000000"));
+}
+
+TEST(a_recording_may_have_the_address_that_the_simulated_driver_would_give)
+{
+    assert_true(verifies("settings expandable_segments:True; segment_map 0x1000000000000 2MiB;"
+                         "alloc 0 1 address=0x1000000000000"));
 }
 
 int main(void)
@@ -73,6 +105,8 @@ int main(void)
         cmocka_unit_test(a_zero_byte_does_not_cut_the_settings_short),
         cmocka_unit_test(a_walk_of_the_free_blocks_meets_both_of_two_segments_at_one_address),
         cmocka_unit_test(a_pickle_may_close_a_container_before_any_value),
+        cmocka_unit_test(a_request_that_fails_may_leave_a_lower_reservation_behind),
+        cmocka_unit_test(a_recording_may_have_the_address_that_the_simulated_driver_would_give),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,6 +17,10 @@ allocsim_status caching_alloc_at(void *self, const struct allocsim_request *requ
 /* Maps pages for no request, as an attempt that the driver cut short does. Or refuses. */
 allocsim_status caching_map(void *self, uint64_t address, uint64_t size);
 
+/* Makes an empty reservation, if this address lies below all that the request's pool has. */
+allocsim_status caching_reserve_below(void *self, const struct allocsim_request *request,
+                                      uint64_t address);
+
 /* Whether a segment overlaps these bytes. Of a reservation, only the base counts. */
 bool caching_holds(const void *self, uint64_t address, uint64_t size);
 

@@ -82,7 +82,8 @@ struct device_segment {
     uint64_t address; /* as the policy was told it */
     struct driver_memory memory;
     bool is_reservation;
-    struct tree mappings; /* by offset; the weight of a node is its length in bytes */
+    bool has_given_address; /* next_address, rather than the driver's */
+    struct tree mappings;   /* by offset; the weight of a node is its length in bytes */
     uint64_t buffer_count;
 };
 

@@ -67,7 +67,8 @@ static allocsim_status settle_entry(struct device *device, struct device_segment
         return ledger_outcome(device, answer);
     }
     device->segments_made++;
-    entry->address = device->next_address ? device->next_address : entry->memory.address;
+    entry->has_given_address = device->next_address != 0;
+    entry->address = entry->has_given_address ? device->next_address : entry->memory.address;
     device->next_address = 0;
     *segment = (struct allocsim_segment){entry->id, entry->address, entry->memory.size};
     ledger_announce(device, (struct device_call){

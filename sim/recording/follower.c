@@ -122,6 +122,7 @@ static allocsim_status before_event(struct observer *self, struct replay *replay
     if (replay->position == 0) {
         follower->run_end = 0;
         follower->has_begun = false;
+        recorded->is_followed = true;
         follower->unfollowed = recorded->misfits;
         follower->first_unfollowed_address = recorded->first_misfit_address;
     }

@@ -185,6 +185,9 @@ static allocsim_status recorded_alloc(void *self, const struct allocsim_request 
         if (hint->request >= request->index)
             break;
     }
+    /* A request that outgrew its reservation made another, even if it failed. No entry says so. */
+    if (recorded->is_followed && recorded->hint && recorded->hint->maps)
+        TRY(caching_reserve_below(recorded->caching, request, recorded->hint->call->address));
     return recorded->serve(recorded->caching, request, block);
 }
 

@@ -35,6 +35,8 @@ struct recorded {
     uint64_t misfits; /* parts of the starting state that could not be adopted */
     uint64_t first_misfit_address;
 
+    bool is_followed; /* so the replay never strays */
+
     /* How to serve a request: caching's alloc, unless a follower knows better. */
     allocsim_status (*serve)(void *caching, const struct allocsim_request *request,
                              struct allocsim_block *block);
