@@ -82,19 +82,31 @@ TEST(a_pickle_may_close_a_container_before_any_value)
 
 TEST(a_request_that_fails_may_leave_a_lower_reservation_behind)
 {
-#define HISTORY                                                               \
+#define OUTGROWN                                                              \
     "settings expandable_segments:True;"                                      \
     "segment_map 0x7f0000000000 40GiB; alloc 0 40GiB address=0x7f0000000000;" \
     "oom 1 60GiB; segment_map 0x7e0000000000 20MiB; alloc 2 20MiB address="
 
-    assert_true(verifies(HISTORY "0x7e0000000000"));
-    assert_false(verifies(HISTORY "0x7f0a00000000"));
+    assert_true(verifies(OUTGROWN "0x7e0000000000"));
+    assert_false(verifies(OUTGROWN "0x7f0a00000000"));
 }
 
 TEST(a_recording_may_have_the_address_that_the_simulated_driver_would_give)
 {
     assert_true(verifies("settings expandable_segments:True; segment_map 0x1000000000000 2MiB;"
                          "alloc 0 1 address=0x1000000000000"));
+}
+
+TEST(a_request_that_flushed_takes_the_lowest_room_and_not_the_best_fit)
+{
+#define OVERSIZE                                                              \
+    "settings expandable_segments:True,max_split_size_mb:64;"                 \
+    "segment_map 0x7f0000000000 20MiB; alloc 0 8MiB address=0x7f0000000000;"  \
+    "segment_map 0x7f0001400000 60MiB; alloc 1 70MiB address=0x7f0000800000;" \
+    "alloc 2 2MiB address=0x7f0004e00000; free 1; segment_unmap 0x7f0001400000 40MiB "
+
+    assert_true(verifies(OVERSIZE "by_request; alloc 3 10MiB address=0x7f0000800000"));
+    assert_true(verifies(OVERSIZE "by_program; alloc 3 10MiB address=0x7f0003c00000"));
 }
 
 int main(void)
@@ -107,6 +119,7 @@ int main(void)
         cmocka_unit_test(a_pickle_may_close_a_container_before_any_value),
         cmocka_unit_test(a_request_that_fails_may_leave_a_lower_reservation_behind),
         cmocka_unit_test(a_recording_may_have_the_address_that_the_simulated_driver_would_give),
+        cmocka_unit_test(a_request_that_flushed_takes_the_lowest_room_and_not_the_best_fit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,7 +25,7 @@ struct recorder {
     /* Past the middle of a reservation its end affects placement, and no recording holds that. */
     bool crowded;
     uint64_t stream; /* of the latest request */
-    bool small;
+    bool small, in_request;
     ARRAY(struct origin) segments; /* by ID */
     uint32_t *recorded_as;         /* by request */
     allocsim_status status;        /* of the walk */
@@ -62,7 +62,10 @@ static allocsim_status on_device_call(struct observer *self, const struct device
                            : unmaps                           ? EVENT_SEGMENT_UNMAP
                            : call->kind == CALL_SEGMENT_ALLOC ? EVENT_SEGMENT_ALLOC
                                                               : EVENT_SEGMENT_FREE;
-    return trace_add_driver_call(&recorder->trace, kind, 0, made);
+    /* A request that unmaps may then map nothing, and only its stack tells it from empty_cache().
+     */
+    return trace_add_driver_call(&recorder->trace, kind,
+                                 unmaps && recorder->in_request ? EVENT_BY_REQUEST : 0, made);
 }
 
 static struct new_request request_in(const struct recorder *recorder, const struct replay *replay,
@@ -106,7 +109,8 @@ static allocsim_status before_event(struct observer *self, struct replay *replay
     (void)error;
     if (replay->position == recorder->start)
         TRY(note_start(recorder, replay));
-    if (event->kind == EVENT_ALLOC) {
+    recorder->in_request = event->kind == EVENT_ALLOC;
+    if (recorder->in_request) {
         recorder->stream = trace_traits(replay->trace, event->traits)->stream;
         recorder->small = replay->trace->requests.items[event->index].size <= MIB;
     }
