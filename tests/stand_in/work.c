@@ -165,7 +165,7 @@ cu_result cuLaunchKernel(cu_function function, unsigned blocks_x, unsigned block
                          void **arguments, void **extra)
 {
     cu_module module = (cu_module)function;
-    unsigned char *base = *(unsigned char **)arguments[0];
+    uint64_t base = *(uint64_t *)arguments[0]; /* may be 0 */
     uint64_t begin = *(uint64_t *)arguments[1], end = *(uint64_t *)arguments[2];
     uint64_t seed = *(uint64_t *)arguments[3], fills = *(uint64_t *)arguments[4];
 
@@ -173,9 +173,11 @@ cu_result cuLaunchKernel(cu_function function, unsigned blocks_x, unsigned block
     DEMAND(blocks_x && blocks_y && blocks_z && threads_x && threads_y && threads_z);
     DEMAND(!shared_bytes && !stream && !extra);
     for (uint64_t at = begin; at < end; at++) {
+        unsigned char *byte = (unsigned char *)(uintptr_t)(base + at);
+
         if (fills)
-            base[at] = pattern_byte(seed, at);
-        else if (base[at] != pattern_byte(seed, at))
+            *byte = pattern_byte(seed, at);
+        else if (*byte != pattern_byte(seed, at))
             module->damage = size_min(module->damage, at);
     }
     return CU_OK;
