@@ -96,8 +96,8 @@ static int publish(struct output *output)
     int failure = 0;
 
     if (fflush(output->file) != 0 || ferror(output->file) ||
-        (output->temporary && fsync(fileno(output->file)) != 0) ||
-        (output->unnamed && give_name(output) != 0))
+        (output->temporary &&
+         (fsync(fileno(output->file)) != 0 || (output->unnamed && give_name(output) != 0))))
         failure = errno ? errno : EIO;
     if (fclose(output->file) != 0 && !failure)
         failure = errno;

@@ -146,7 +146,7 @@ static void note_piece(void *context, const struct allocsim_piece *piece)
 
     if (piece->state == ALLOCSIM_PIECE_UNMAPPED)
         return;
-    if (last && piece->offset && last->address + last->size == address) {
+    if (count && piece->offset && last->address + last->size == address) {
         last->size += piece->size;
     } else if (ARRAY_PUSH(&trace->final_segments,
                           (struct final_segment){address, piece->size, piece->stream, piece->pool,
