@@ -297,6 +297,23 @@ allocsim_status caching_would_miss(void *self, const struct allocsim_request *re
     return ALLOCSIM_OK;
 }
 
+allocsim_status caching_reserve_below(void *self, const struct allocsim_request *request,
+                                      uint64_t address)
+{
+    struct caching *caching = self;
+    struct block *hole;
+    struct lane *lane;
+    uint64_t size;
+
+    TRY(classify(caching, request, &size, &lane));
+
+    struct tree_node *lowest = tree_first(&lane->holes);
+    if (!lowest || caching_holds(caching, address, 1) ||
+        address > CONTAINER_OF(lowest, struct hole, by_address)->block->segment->by_address.key)
+        return ALLOCSIM_OK;
+    return expandable_reserve(caching, lane, &hole);
+}
+
 static allocsim_status caching_free(void *self, const struct allocsim_block *answer,
                                     uint64_t stream)
 {

@@ -150,26 +150,6 @@ allocsim_status caching_map(void *self, uint64_t address, uint64_t size)
                                       : expandable_map(caching, hole, into, size, &hole);
 }
 
-allocsim_status caching_reserve_below(void *self, const struct allocsim_request *request,
-                                      uint64_t address)
-{
-    struct caching *caching = self;
-    struct block *hole;
-    struct lane *lane;
-    uint64_t size;
-
-    if (!caching_round(&caching->settings, request->size, &size))
-        return ALLOCSIM_REFUSED;
-    TRY(lane_find(caching, request->pool, request->stream,
-                  size <= CACHING_LARGEST_SMALL ? SMALL : LARGE, &lane));
-
-    struct tree_node *lowest = tree_first(&lane->holes);
-    if (!lowest || caching_holds(caching, address, 1) ||
-        address > CONTAINER_OF(lowest, struct hole, by_address)->block->segment->by_address.key)
-        return ALLOCSIM_OK;
-    return expandable_reserve(caching, lane, &hole);
-}
-
 bool caching_holds(const void *self, uint64_t address, uint64_t size)
 {
     const struct tree *segments = &((const struct caching *)self)->segments;

@@ -62,8 +62,7 @@ static allocsim_status on_device_call(struct observer *self, const struct device
                            : unmaps                           ? EVENT_SEGMENT_UNMAP
                            : call->kind == CALL_SEGMENT_ALLOC ? EVENT_SEGMENT_ALLOC
                                                               : EVENT_SEGMENT_FREE;
-    /* A request that unmaps may then map nothing, and only its stack tells it from empty_cache().
-     */
+    /* A request may unmap and then map nothing. Only its stack tells that from empty_cache(). */
     return trace_add_driver_call(&recorder->trace, kind,
                                  unmaps && recorder->in_request ? EVENT_BY_REQUEST : 0, made);
 }

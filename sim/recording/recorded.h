@@ -35,7 +35,7 @@ struct recorded {
     uint64_t misfits; /* parts of the starting state that could not be adopted */
     uint64_t first_misfit_address;
 
-    bool is_followed; /* so the replay never strays */
+    bool is_followed; /* by a follower, so every recorded driver call is made again */
 
     /* How to serve a request: caching's alloc, unless a follower knows better. */
     allocsim_status (*serve)(void *caching, const struct allocsim_request *request,
