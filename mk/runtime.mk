@@ -47,3 +47,13 @@ $(BUILD)/tests/plugins/pointers.so: private PLUGIN_LIBRARIES = \
 .PHONY: test-rmm
 test-rmm: all ## run RMM's own pool and arena, from conda-forge, on the simulated runtime
 	@BUILD=$(abspath $(BUILD)) tests/run tests/rmm/test_rmm.sh
+
+$(BUILD)/tests/rmm_faults: tests/gpu/rmm_faults.cpp examples/rmm.hpp
+	@mkdir -p $(@D)
+	@$(CXX) -std=c++17 -O1 -g -DNDEBUG -fsanitize=thread -static-libtsan -I. -Iinclude \
+	    $$(scripts/get-rmm $(BUILD)/rmm) $< -L$(CUDA_HOME)/lib64 -lcudart -o $@
+
+# ThreadSanitizer cannot start among the random addresses of a new kernel.
+.PHONY: rmm-faults
+rmm-faults: $(BUILD)/tests/rmm_faults ## show the faults of docs/runtime.md in RMM, on a GPU
+	@LD_LIBRARY_PATH=$(CUDA_HOME)/lib64 TSAN_OPTIONS=exitcode=0 setarch -R $<

@@ -1,7 +1,7 @@
-"""Shows on a real GPU whether this PyTorch has faults that docs/torch.md lists.
+"""Shows on a real GPU whether this PyTorch has the faults that docs/torch.md lists for the newest.
 
 It prints what it sees and judges nothing, since that depends on the release. It fills the GPU for
-a few seconds. The fault in a graph's pool and the read of a deleted block are left out.
+a few seconds. torch_faults_program.c has the faults of older releases.
 """
 import contextlib
 import os
@@ -51,22 +51,6 @@ def forgotten_stream():
             f"another thread in a pool {value_copied_late(other_thread_in_a_pool())}")
 
 
-def block(size):
-    return torch.empty(size, dtype=torch.uint8, device="cuda")
-
-
-def oversize_expandable():
-    torch.cuda.set_per_process_memory_fraction(160.5 * MIB / torch.cuda.mem_get_info()[1])
-    blocks = [block(100 * MIB), block(20 * MIB)]
-    del blocks[0]
-    return f"{block(120 * MIB).numel()} bytes are granted"
-
-
-def one_division():
-    blocks = [block(1001), block(1024)]
-    return f"the second block is at {blocks[1].data_ptr():#x}"
-
-
 def reserved_gib():
     with open("/proc/self/statm") as file:
         return int(file.read().split()[0]) * os.sysconf("SC_PAGE_SIZE") >> 30
@@ -75,17 +59,12 @@ def reserved_gib():
 def lost_addresses():
     total, before = torch.cuda.mem_get_info()[1], reserved_gib()
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
-        block(2 * total)
+        torch.empty(2 * total, dtype=torch.uint8, device="cuda")
     torch.cuda.empty_cache()
     return f"one refusal leaves {reserved_gib() - before} GiB of addresses reserved"
 
 
-SETTINGS = {
-    "forgotten_stream": "",
-    "oversize_expandable": "expandable_segments:True,max_split_size_mb:64",
-    "one_division": "roundup_power2_divisions:1",
-    "lost_addresses": "expandable_segments:True",
-}
+SETTINGS = {"forgotten_stream": "", "lost_addresses": "expandable_segments:True"}
 
 if len(sys.argv) == 1:
     for name, conf in SETTINGS.items():
