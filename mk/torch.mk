@@ -38,10 +38,10 @@ BUNDLED_SCRIPTS += tests/gpu/pytorch_faults.py
 torch-faults: ## show the newest faults of docs/torch.md in the installed PyTorch, on a GPU
 	@python3 tests/gpu/pytorch_faults.py
 
-# Without the C library's cache for each thread, every deleted object can be overwritten.
+$(BUILD)/tests/torch_faults_program: private override LDFLAGS += -rdynamic
+
 old-torch-faults: $(BUILD)/tests/torch_faults_program ## show the others in PYTORCH=FOLDER, on a GPU
 	@built=$$(frameworks/pytorch/compiled/build $(PYTORCH)) || { echo "$$built"; exit 2; }; \
 	for fault in $$($<); do \
-	    printf '%s: ' $$fault; \
-	    GLIBC_TUNABLES=glibc.malloc.tcache_count=0 $< "$${built#* * * }" $$fault || echo "status $$?"; \
+	    printf '%s: ' $$fault && $< "$${built#* * * }" $$fault || echo "exit status $$?"; \
 	done

@@ -74,7 +74,7 @@ cu_result capture_end(struct gpu *gpu, cu_stream name, void **graph)
     if (!member)
         return CU_ILLEGAL_STATE;
     if (!member->is_origin)
-        return CU_CAPTURE_UNMATCHED;
+        return capture_spoil(gpu, member->capture, CU_CAPTURE_UNMATCHED);
 
     const struct member ended = *member;
     while ((member = find_any_member(gpu, ended.capture)))
@@ -117,12 +117,17 @@ uint64_t capture_of(const struct gpu *gpu, uint64_t stream)
     return member ? member->capture : 0;
 }
 
+static cu_result misuse_ended(struct gpu *gpu)
+{
+    return gpu_misuse(gpu, CU_INVALID_VALUE, "the event's capture has ended");
+}
+
 cu_result capture_join(struct gpu *gpu, uint64_t stream, uint64_t capture)
 {
     const struct member *other = find_any_member(gpu, capture);
 
     if (!other)
-        return gpu_misuse(gpu, CU_INVALID_VALUE, "the event's capture has ended");
+        return misuse_ended(gpu);
     if (find_member(gpu, stream))
         return capture_of(gpu, stream) == capture ? CU_OK
                                                   : gpu_unsimulated(gpu, " between two captures");
@@ -133,6 +138,8 @@ cu_result capture_join(struct gpu *gpu, uint64_t stream, uint64_t capture)
 
 cu_result capture_spoil(struct gpu *gpu, uint64_t capture, cu_result result)
 {
+    if (!find_any_member(gpu, capture))
+        return misuse_ended(gpu);
     TREE_FOR_EACH (node, &gpu->captured)
         member_of(node)->is_spoilt |= member_of(node)->capture == capture;
     return gpu_misuse(gpu, result, "it is not allowed while a stream is being captured");

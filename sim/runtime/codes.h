@@ -13,6 +13,7 @@
     X(CU_NOT_IN_CAPTURE, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                             \
     X(CU_CAPTURE_SPOILT, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901)                             \
     X(CU_CAPTURE_UNMATCHED, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, 903)                            \
+    X(CU_CAPTURE_ISOLATED, CUDA_ERROR_STREAM_CAPTURE_ISOLATION, 905)                             \
     X(CU_CAPTURED_EVENT, CUDA_ERROR_CAPTURED_EVENT, 907)                                         \
     X(CU_UNKNOWN, CUDA_ERROR_UNKNOWN, 999)                                                       \
     X(CU_TEXTURE_ALIGNMENT, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, 14)                           \

@@ -83,6 +83,7 @@ cu_result memory_alloc(struct gpu *gpu, cu_pointer *address, size_t size)
 
     if (!address || size == 0)
         return CU_INVALID_VALUE;
+    *address = 0;
     CU_TRY(capture_check(gpu, UNSAFE_IN_CAPTURE));
     CU_TRY(region_open(gpu, size, REGION_PLAIN, &region));
     *address = region->by_address.key;
@@ -96,10 +97,8 @@ cu_result memory_free(struct gpu *gpu, cu_pointer address)
     if (address == 0)
         return CU_OK;
     CU_TRY(capture_check(gpu, UNSAFE_IN_CAPTURE));
-    if (region && region->kind == REGION_OF_POOL) {
-        CU_TRY(pool_release(gpu, address, NULL));
-        return streams_synchronize(gpu);
-    }
+    if (region && region->kind == REGION_OF_POOL)
+        return pool_release_plainly(gpu, address);
     if (!region || region->kind != REGION_PLAIN || region->by_address.key != address)
         return gpu_misuse(gpu, CU_INVALID_VALUE, "%#llx %s", address,
                           region ? "is not the start of an allocation"

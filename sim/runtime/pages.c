@@ -226,9 +226,28 @@ static void unmap_one(struct gpu *gpu, struct tree_node *node, bool gives_back)
         give_back(gpu, handle);
 }
 
+static bool is_reserved(const struct gpu *gpu, uint64_t address)
+{
+    const struct region *region = region_at(gpu, address);
+
+    return region && region->kind == REGION_RESERVED;
+}
+
+static bool cuts_mapping(const struct gpu *gpu, uint64_t address)
+{
+    return meets_mapping(gpu, address, 1) && !tree_find(&gpu->mappings, address);
+}
+
+/* CUDA passes over what is not mapped. The range may run on into a neighbouring reservation. */
 cu_result pages_unmap(struct gpu *gpu, cu_pointer address, size_t size)
 {
-    CU_TRY(check_mapped(gpu, address, size));
+    if (size == 0 || size > UINT64_MAX - address || !is_reserved(gpu, address) ||
+        !is_reserved(gpu, address + size - 1))
+        return gpu_misuse(gpu, CU_INVALID_VALUE, "%zu bytes at %#llx are not reserved", size,
+                          address);
+    if (cuts_mapping(gpu, address) || cuts_mapping(gpu, address + size))
+        return gpu_misuse(gpu, CU_INVALID_VALUE, "%zu bytes at %#llx hold part of a handle", size,
+                          address);
     for (struct tree_node *node;
          (node = tree_at_or_above(&gpu->mappings, address)) && node->key - address < size;)
         unmap_one(gpu, node, true);

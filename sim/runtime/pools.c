@@ -14,6 +14,7 @@ struct ordered_pool {
     struct tree ranges;
     struct tree steps; /* the mapped ones, by offset */
     uint64_t mapped, used, threshold;
+    uint64_t freed_plainly;            /* CUDA goes on reporting these bytes as used */
     int reuse[CU_POOL_ADDS_WAITS + 1]; /* attributes that are kept, and change nothing */
     bool is_destroyed;                 /* and waits for its last block */
 };
@@ -178,7 +179,8 @@ cu_result pool_get(struct gpu *gpu, cu_pool name, unsigned attribute, void *valu
     else if (attribute == CU_POOL_THRESHOLD)
         *(uint64_t *)value = pool->threshold;
     else if (attribute == CU_POOL_RESERVED || attribute == CU_POOL_USED)
-        *(uint64_t *)value = attribute == CU_POOL_USED ? pool->used : pool->mapped;
+        *(uint64_t *)value =
+            attribute == CU_POOL_USED ? pool->used + pool->freed_plainly : pool->mapped;
     else
         return gpu_unsimulated(gpu, " with that attribute");
     return CU_OK;
@@ -299,14 +301,10 @@ cu_result pool_alloc(struct gpu *gpu, cu_pointer *address, size_t size, cu_pool 
     return CU_OK;
 }
 
-cu_result pool_release(struct gpu *gpu, cu_pointer address, cu_stream stream)
+static cu_result release(struct gpu *gpu, cu_pointer address, uint64_t number, bool is_plain)
 {
     const struct region *region = region_at(gpu, address);
-    uint64_t number;
 
-    CU_TRY(stream_number(gpu, stream, &number));
-    if (!region || region->kind != REGION_OF_POOL)
-        return memory_free(gpu, address);
     TREE_FOR_EACH (each, &gpu->pools) {
         struct ordered_pool *pool = pool_of(each);
         struct tree_node *node = tree_find(&pool->ranges, address - region->by_address.key);
@@ -316,11 +314,28 @@ cu_result pool_release(struct gpu *gpu, cu_pointer address, cu_stream stream)
         range_of(node)->fence = DEVICE_CALL(gpu, fence_record, number);
         range_of(node)->stream = number;
         pool->used -= range_of(node)->requested;
+        pool->freed_plainly += is_plain ? range_of(node)->requested : 0;
         close_if_unused(gpu, pool);
         return CU_OK;
     }
     return gpu_misuse(gpu, CU_INVALID_VALUE, "%#llx was freed already, or never allocated",
                       address);
+}
+
+cu_result pool_release(struct gpu *gpu, cu_pointer address, cu_stream stream)
+{
+    const struct region *region = region_at(gpu, address);
+    uint64_t number;
+
+    CU_TRY(stream_number(gpu, stream, &number));
+    return region && region->kind == REGION_OF_POOL ? release(gpu, address, number, false)
+                                                    : memory_free(gpu, address);
+}
+
+cu_result pool_release_plainly(struct gpu *gpu, cu_pointer address)
+{
+    CU_TRY(release(gpu, address, 0, true));
+    return streams_synchronize(gpu);
 }
 
 cu_result pools_settle(struct gpu *gpu)

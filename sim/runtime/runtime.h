@@ -164,6 +164,8 @@ cu_result pool_trim(struct gpu *gpu, cu_pool name, size_t kept);
 cu_result pool_alloc(struct gpu *gpu, cu_pointer *address, size_t size, cu_pool name,
                      cu_stream stream);
 cu_result pool_release(struct gpu *gpu, cu_pointer address, cu_stream stream);
+/* A plain free of an address in a pool's region. It synchronises. */
+cu_result pool_release_plainly(struct gpu *gpu, cu_pointer address);
 /* After any synchronisation: each pool falls back to its release threshold. */
 cu_result pools_settle(struct gpu *gpu);
 void pools_close(struct gpu *gpu, bool sweeps);

@@ -355,6 +355,8 @@ cu_result stream_wait(struct gpu *gpu, cu_stream name, cu_event event, unsigned 
         return gpu_unsimulated(gpu, " with flags");
     if (awaited.capture)
         return capture_join(gpu, number, awaited.capture);
+    if (capture_of(gpu, number) && (awaited.fence || awaited.is_held))
+        return capture_spoil(gpu, capture_of(gpu, number), CU_CAPTURE_ISOLATED);
     if (awaited.is_held)
         return streams_synchronize(gpu);
     if (awaited.fence)

@@ -34,15 +34,8 @@ ALLOCSIM_ADAPTER("mine", 0, ALLOCSIM_ONE_INSTANCE, 1, .allocate = get, .free = p
 END
 }
 
-test_wrong_calls_get_cudas_codes() {
-    simulated_results_of_calls >results
-    equal "$(grep -E 'ended with|is missing' results || true)" ''
-    contains results 'cudaMalloc(&pointer, TOO_MUCH) = 2'
-    contains results 'cudaPeekAtLastError() = 2'
-    contains results 'cuMemUnmap(range + PAGE, PAGE) = 1'
-    equal "$(grep -E '^ *(flags|-priority) is' results | xargs)" 'flags is 1 flags is 0 -priority is 1'
-    contains results 'cudaEventQuery(NULL) = 400'
-    contains results 'with mode 0: cudaMalloc(&pointer, 1) = 900'
+test_each_call_is_answered_as_a_real_gpu_answered_it() {
+    simulated_results_of_calls | diff "$VECTORS/cuda/calls.txt" -
 }
 
 test_calls_of_cuda_count_as_a_policys_do() {

@@ -5,7 +5,7 @@
  *     calls_program LIBCUDA LIBCUDART [GROUP]     without a group, it lists them
  *
  * Left out is what CUDA leaves undefined, such as using a destroyed event, or to chance, such as
- * whether work has finished yet.
+ * whether work has finished yet, or whether the driver owns the addresses beyond a reservation.
  */
 #include <dlfcn.h>
 #include <stdio.h>
@@ -83,7 +83,7 @@ static void devices(void)
 static void errors(void)
 {
     static const cu_result codes[] = {0,   1,   2,   100, 101, 201, 400, 401,
-                                      600, 801, 900, 901, 903, 907, 999};
+                                      600, 801, 900, 901, 903, 905, 907, 999};
     const char *name = "";
     void *pointer, *function = NULL;
     unsigned found = 9;
@@ -129,6 +129,9 @@ static void plain(void)
     CALL(cudaMalloc, &none, SIZE_MAX);
     none = 1;
     CALL(cudaMalloc, &none, TOO_MUCH);
+    SHOW(none);
+    none = 1;
+    CALL(cuMemAlloc_v2, &none, TOO_MUCH);
     SHOW(none);
     CALL(cudaFree, NULL);
     CALL(cuMemFree_v2, 0);
@@ -176,7 +179,6 @@ static void mappings(void)
     CALL(cuMemCreate, &two, 2 * PAGE, &on_device, 0);
     CALL(cuMemMap, range, PAGE, PAGE, two, 0);
     CALL(cuMemMap, range + 4096, PAGE, 0, one, 0);
-    CALL(cuMemMap, range + 7 * PAGE, 2 * PAGE, 0, two, 0);
     CALL(cuMemMap, range, PAGE, 0, one, 1);
     CALL(cuMemMap, range, PAGE, 0, one, 0);
     CALL(cuMemMap, range, PAGE, 0, one, 0);
@@ -198,8 +200,8 @@ static void mappings(void)
 /* Each has a range to itself, so that one that CUDA lets pass changes no other's result. */
 static void odd_mappings(void)
 {
-    cu_pointer ranges[5] = {0};
-    cu_handle two = 0;
+    cu_pointer ranges[6] = {0};
+    cu_handle one = 0, two = 0;
 
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         INVOKE(cuMemAddressReserve, &ranges[i], 4 * PAGE);
@@ -212,6 +214,14 @@ static void odd_mappings(void)
     CALL(cuMemUnmap, ranges[3], 4 * PAGE);
     CALL(cuMemMap, ranges[4], 2 * PAGE, 0, two, 0);
     CALL(cuMemAddressFree, ranges[4], 4 * PAGE);
+    CALL(cuMemUnmap, ranges[2] + 4096, PAGE);
+    CALL(cuMemUnmap, ranges[2], 4096);
+    CALL(cuMemUnmap, PAGE, PAGE);
+    CALL(cuMemCreate, &one, PAGE, &on_device, 0);
+    CALL(cuMemMap, ranges[5] + PAGE, PAGE, 0, one, 0);
+    CALL(cuMemMap, ranges[5] + 3 * PAGE, PAGE, 0, one, 0);
+    CALL(cuMemUnmap, ranges[5], 4 * PAGE);
+    CALL(cuMemAddressFree, ranges[5], 4 * PAGE);
 }
 
 static void show_pool(cu_pool pool)
@@ -236,7 +246,9 @@ static void pools(void)
     show_pool(pool);
     CALL(cudaMallocFromPoolAsync, &none, 0, pool, NULL);
     SHOW(none);
+    none = 1;
     CALL(cudaMallocFromPoolAsync, &none, TOO_MUCH, pool, NULL);
+    SHOW(none);
     CALL(cudaFreeAsync, first, NULL);
     CALL(cudaMallocFromPoolAsync, &second, 1000, pool, NULL);
     SHOW(second == first);
@@ -368,9 +380,10 @@ static void forbidden_in_capture(void)
 
 static void captures(void)
 {
-    cu_event event = NULL;
+    cu_event event = NULL, unrecorded = NULL;
     void *graph = NULL;
 
+    INVOKE(cudaEventCreate, &unrecorded);
     INVOKE(cudaEventCreate, &event);
     CALL(cudaStreamBeginCapture, NULL, CU_CAPTURE_GLOBAL);
     CALL(cudaStreamBeginCapture, captured, 3);
@@ -387,7 +400,9 @@ static void captures(void)
     show_status(beside);
     CALL(cudaGraphDestroy, graph);
     CALL(cudaEventQuery, event);
+    CALL(cudaEventSynchronize, event);
     CALL(cudaStreamWaitEvent, beside, event, 0);
+    IN_CAPTURE(CU_CAPTURE_GLOBAL, CALL(cudaStreamWaitEvent, captured, unrecorded, 0));
     IN_CAPTURE(CU_CAPTURE_GLOBAL, CALL(cudaStreamBeginCapture, captured, CU_CAPTURE_GLOBAL));
     IN_CAPTURE(CU_CAPTURE_RELAXED,
                (INVOKE(cudaEventRecord, event, captured), CALL(cudaEventQuery, event)));

@@ -7,7 +7,8 @@ value() {
 }
 
 all_policies() {
-    allocsim policies --json | sed -E 's/^\{"name":"([^"]*)".*/\1/' | grep -vx 'recorded\|cuda-async'
+    allocsim policies --json | sed -E 's/^\{"name":"([^"]*)".*/\1/' | grep -vx 'recorded\|cuda-async' |
+        sed 's/^rmm-pool$/&:initial=1MiB/' # half of a large card is more than Vulkan gives at once
     echo caching:expandable_segments:True
 }
 

@@ -34,7 +34,7 @@ void linger(void *)
 int value_of_new_block(bool third_stream_merges)
 {
     pool resource(upstream, 0);
-    cudaStream_t late = new_stream(), prompt = new_stream();
+    cudaStream_t late = new_stream(), prompt = new_stream(), third = new_stream();
     void *old_block = allocate<pool>(&resource, 1, late);
     unsigned char value = 0;
 
@@ -44,7 +44,7 @@ int value_of_new_block(bool third_stream_merges)
     check(cudaMemsetAsync(old_block, 1, 1, late));
     release<pool>(&resource, old_block, 1, late);
     if (third_stream_merges)
-        allocate<pool>(&resource, 1024, new_stream());
+        allocate<pool>(&resource, 1024, third);
 
     void *new_block = allocate<pool>(&resource, 1, prompt);
 
@@ -73,11 +73,16 @@ void wrapped_sizes()
     ask("arena", small_arena, SIZE_MAX - 211);
 }
 
-// A refused request makes the arena walk its map, and a new stream adds to that.
+// A refused request makes the arena wait for the device and then walk its map. Meanwhile another
+// thread adds a stream to that map.
 void walk_beside_a_new_stream()
 {
     arena resource(upstream, 4 * mebibyte);
     cudaStream_t stream = new_stream();
+
+    for (int i = 0; i < 2; i++)
+        check(cudaLaunchHostFunc(stream, linger, nullptr));
+
     std::thread newcomer([&] {
         linger(nullptr);
         allocate<arena>(&resource, 1, stream);

@@ -20,8 +20,8 @@
 
 static const struct bridge *torch;
 static int (*memory_info)(size_t *available, size_t *total);
-static int (*fill)(uint64_t address, int value, size_t size);
 static struct allocsim_error error;
+static bool is_poisoning;
 
 static void must(allocsim_status status)
 {
@@ -51,21 +51,30 @@ static void oversize_expandable(void)
 
 static void oversize_in_graph(void)
 {
-    uint64_t first = allocate(102500 * KIB, 1), live = allocate(1100 * KIB, 1), last;
-    int before = fill(live, 0, 1100 * KIB);
+    uint64_t first = allocate(102500 * KIB, 1), live = allocate(1100 * KIB, 1);
 
     must(torch->free(first, &error));
-    if (torch->allocate(70 * MIB, NULL, 1, &last, &error) != ALLOCSIM_REFUSED)
-        puts("the request is not refused");
-    printf("cudaMemset of the live block gave %d, and now gives %d\n", before,
-           fill(live, 0, 1100 * KIB));
+
+    uint64_t last = allocate(70 * MIB, 1);
+    printf("the request is granted, %s the live block\n",
+           live - last < 70 * MIB ? "on top of" : "apart from");
+}
+
+/* In place of C++'s own, which the other forms call. It overwrites the object with no address. */
+ALLOCSIM_EXPORT void delete_plain(void *pointer) __asm__("_ZdlPv");
+
+void delete_plain(void *pointer)
+{
+    if (is_poisoning && pointer)
+        memset(pointer, 0xdd, malloc_usable_size(pointer));
+    else
+        free(pointer);
 }
 
 static void deleted_block(void)
 {
     must(torch->free(allocate(64 * MIB, 0), &error));
-    /* The C library now overwrites what is deleted, unless it goes to the thread's cache. */
-    mallopt(M_PERTURB, 0xA5);
+    is_poisoning = true;
     allocate(128 * MIB, 0);
     puts("the request is granted");
 }
@@ -107,7 +116,6 @@ static int show(const char *bridge, const struct fault *fault)
     library = dlopen(bridge, RTLD_LAZY);
     find(library, BRIDGE_SYMBOL, (void *)&torch);
     find(library, "cudaMemGetInfo", (void *)&memory_info);
-    find(library, "cudaMemset", (void *)&fill);
     if (memory_info(&available, &total) != 0) {
         fputs("there is no GPU\n", stderr);
         return 2;
