@@ -1,6 +1,6 @@
 /*
- * Each round measures every cost, in a process of its own, as a run would: the same call is seen to
- * cost a third more in one process than in the next. The profile is the mean of the middle rounds.
+ * Each round measures every cost, in a process of its own, as a run would. A shared host is seen to
+ * have spells in which every call costs half as much again, so the profile is the median round.
  */
 #include "sim/devices/profile.h"
 
@@ -13,8 +13,7 @@
 #include "sim/devices/device.h"
 
 enum {
-    ROUNDS = 9,
-    DROPPED_AT_EACH_END = 2,
+    ROUNDS = 11,
     /* Calls cost more as the driver's tables grow, so a round holds as many as a policy might. */
     MOST_AT_ONCE = 64,
     SHARED_SIZE = 4096,
@@ -38,7 +37,7 @@ static double lap(struct bench *bench, uint64_t calls)
     return (double)(bench->mark_ns - before) / 1000 / (double)calls;
 }
 
-/* Calls are slow for a moment after a pause. This takes that on itself. */
+/* The first request after a pause also takes back what was wiped meanwhile. This pays for that. */
 static allocsim_status wake(struct bench *bench)
 {
     const struct allocsim_device_ops *ops = bench->public->ops;
@@ -162,7 +161,7 @@ static allocsim_status time_wiping(struct bench *bench, double *microseconds_per
 /* The pace of wiping is the card's own and takes long to find, so only the last round has it. */
 static allocsim_status time_round(struct bench *bench, bool is_last, struct profile *round)
 {
-    static const uint64_t pages[] = {0, 1, 2, 4, 10, 16, 32, 128, 512, 2048, 8192};
+    static const uint64_t pages[] = {0, 1, 2, 4, 10, 16, 32, 128, 512, 2048, 8192, 16384};
     struct allocsim_device *device = bench->public;
     double *fixed = round->fixed_microseconds;
     uint64_t first_size = size_min(FIRST_CALL_PAGES * device->page_size, device->total / 8);
@@ -223,14 +222,10 @@ static allocsim_status keep_round(void *context, const struct job *job,
     return job->status == ALLOCSIM_BROKEN_RULE ? ALLOCSIM_SYSTEM_ERROR : job->status;
 }
 
-static double trimmed_mean(double times[ROUNDS])
+static double median(double times[ROUNDS])
 {
-    double sum = 0;
-
     array_sort(times, ROUNDS, sizeof *times, compare_double_items);
-    for (size_t i = DROPPED_AT_EACH_END; i < ROUNDS - DROPPED_AT_EACH_END; i++)
-        sum += times[i];
-    return sum / (ROUNDS - 2 * DROPPED_AT_EACH_END);
+    return times[ROUNDS / 2];
 }
 
 static void combine(const struct profile rounds[ROUNDS], struct profile *profile)
@@ -241,7 +236,7 @@ static void combine(const struct profile rounds[ROUNDS], struct profile *profile
     for (size_t cost = 0; cost < FIXED_COST_COUNT; cost++) {
         for (size_t i = 0; i < ROUNDS; i++)
             times[i] = rounds[i].fixed_microseconds[cost];
-        profile->fixed_microseconds[cost] = trimmed_mean(times);
+        profile->fixed_microseconds[cost] = median(times);
     }
     profile->fixed_microseconds[COST_WIPE_GIB] =
         rounds[ROUNDS - 1].fixed_microseconds[COST_WIPE_GIB];
@@ -249,7 +244,7 @@ static void combine(const struct profile rounds[ROUNDS], struct profile *profile
         for (size_t cost = 0; cost < COST_COUNT; cost++) {
             for (size_t i = 0; i < ROUNDS; i++)
                 times[i] = rounds[i].rows[row].microseconds[cost];
-            profile->rows[row].microseconds[cost] = trimmed_mean(times);
+            profile->rows[row].microseconds[cost] = median(times);
         }
     }
 }

@@ -208,7 +208,7 @@ const struct allocsim_policy *device_pool_at(size_t index);
 /* False for the simulated device. Opens nothing. */
 bool device_is_real(const struct device_config *config);
 
-/* Pauses while a real driver wipes `bytes` that were freed, lest a later request wait for that. */
+/* Spins while a real driver wipes `bytes` that were freed, lest a later request wait for that. */
 void device_let_wipe(uint64_t bytes);
 
 #endif

@@ -84,9 +84,11 @@ void device_let_wipe(uint64_t bytes)
     enum {
         BYTES_PER_NS = 200 /* half the pace of an H100 */
     };
-    uint64_t ns = bytes / BYTES_PER_NS;
+    uint64_t end_ns = clock_ns() + bytes / BYTES_PER_NS;
 
-    nanosleep(&(struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)}, NULL);
+    /* After a sleep, the CPU is seen to be a third slower for several milliseconds. */
+    while (clock_ns() < end_ns)
+        continue;
 }
 
 static allocsim_status read_card(void *config, struct job *job)
