@@ -8,8 +8,18 @@
 #include "sim/devices/device.h"
 #include "sim/devices/profile.h"
 
-/* Runs on the default device pair whatever its costs are. This was their hash in release 0.1.0. */
+/*
+ * Runs pair across releases whatever the default's costs have become, whether it is named or not.
+ * These are the hashes that release 0.1.0 gave the two.
+ */
 #define NO_PROFILE_GIVEN UINT64_C(0xd1f91cf8a68bb35)
+#define DEFAULT_PROFILE_NAMED UINT64_C(0x2ebc7c1ae49704e4)
+
+static bool has_default_costs(const struct device_config *device)
+{
+    return !device_is_real(device) && profile_hash(profile_or_default(device->profile)) ==
+                                          profile_hash(profile_or_default(NULL));
+}
 
 static uint64_t hash_string(uint64_t hash, const char *string)
 {
@@ -21,8 +31,10 @@ static uint64_t hash_device(uint64_t hash, const struct device_config *device)
     hash = hash_string(hash, device_name(device));
     if (device_is_real(device))
         hash = hash_word(hash, device->gpu);
+    else if (has_default_costs(device))
+        hash = hash_word(hash, device->profile ? DEFAULT_PROFILE_NAMED : NO_PROFILE_GIVEN);
     else
-        hash = hash_word(hash, device->profile ? profile_hash(device->profile) : NO_PROFILE_GIVEN);
+        hash = hash_word(hash, profile_hash(device->profile));
     hash = hash_word(hash_word(hash, device->has_capacity), device->capacity);
     hash = hash_word(hash, device->address_seed);
     return hash_bytes(hash, device->refused_calls, device->refused_call_count * sizeof(uint64_t));
@@ -55,7 +67,7 @@ allocsim_status run_identify(struct run_identity *identity, const struct run_con
     spell_hash(identity->pairing_key, key);
     for (size_t i = 0; policy->start && i < policy->start->blocks.count; i++)
         key = hash_word(key, policy->start->blocks.items[i].size);
-    if (!device_is_real(&config->device) && !config->device.profile)
+    if (has_default_costs(&config->device))
         key = hash_word(key, profile_hash(profile_or_default(NULL)));
     if (config->device.card[0])
         key = hash_string(key, config->device.card);

@@ -39,7 +39,8 @@ test_each_lookahead_is_a_run_of_its_own_in_the_database() {
     write_example
     echo 'alloc 0 1' >plain.trace
     for lookahead in none auto infinite none; do
-        exits 0 allocsim replay a.trace plain.trace -p direct --lookahead $lookahead --db runs.db
+        exits 0 allocsim replay a.trace plain.trace -p direct --lookahead $lookahead --db runs.db \
+            --profile "$ROOT/tests/fixtures/release-1/h200.profile"
     done
     equal "$(sqlite3 runs.db 'SELECT lookahead, resize_bytes_copied, copy_calls, copy_ns FROM runs
         ORDER BY 2' | paste -sd' ')" '||| infinite|0|0|0 auto|200|1|11230 none|320|3|33690'

@@ -20,6 +20,13 @@ test_released_traces_and_profiles_give_the_released_results() {
     contains out '6 runs compared, no change'
 }
 
+test_a_baseline_of_the_released_h200_pairs_with_todays() {
+    allocsim replay "$RELEASED/snapshot.trace.zst" --profile "$RELEASED/h200.profile" --json >old.jsonl
+    allocsim replay "$RELEASED/snapshot.trace.zst" --profile h200 --json >new.jsonl
+    equal "$(jq .pairing_key new.jsonl)" "$(jq .pairing_key old.jsonl)"
+    [ "$(jq .key new.jsonl)" != "$(jq .key old.jsonl)" ] || fail 'a sweep would keep the old times'
+}
+
 test_a_plugin_built_against_the_released_header_runs() {
     cc -shared -fPIC -I"$RELEASED" "$RELEASED/bump.c" -o bump.so
     printf 'alloc 1 3MiB\nwait stream=1 on=0\nalloc 2 1MiB\nfree 1\n' >a.trace
