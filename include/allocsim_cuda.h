@@ -22,7 +22,8 @@ struct CUstream_st; /* a pointer to it is a cudaStream_t */
  * `allocate` and `free` are needed; the rest may be NULL. It may gain members at the end.
  *
  * NULL or std::bad_alloc from `create` or `allocate` is a refusal. Any other exception from
- * `create` turns down the options, and from the rest it breaks the rule `exception`.
+ * `create` turns down the options, unless CUDA has refused it memory. From the rest, it breaks the
+ * rule `exception`.
  */
 struct allocsim_adapter {
     /* ALLOCSIM_ADAPTER sets these three. */
@@ -40,6 +41,8 @@ struct allocsim_adapter {
     void (*trim)(void *self);
     /* Whatever else it can be told to do, chosen by `argument`; see struct allocsim_operation. */
     void (*operate)(void *self, uint64_t argument);
+    /* `free` then gets the stream of the request, which has waited for any other that was used. */
+    bool frees_on_own_stream;
 };
 
 /*

@@ -24,7 +24,8 @@ static const char *hint_for(const struct case_file *case_file)
     if (outcome->rule == RULE_LEAK && strstr(outcome->error.message, "never"))
         return "if this is a singleton that keeps its memory for good, declare "
                "ALLOCSIM_ONE_INSTANCE and give --ignore leak";
-    if (outcome->rule == RULE_CRASH && at_teardown)
+    /* An adapter's blocks are freed for it. */
+    if (outcome->rule == RULE_CRASH && at_teardown && !(case_file->traits & ALLOCSIM_CALLS_CUDA))
         return "destroy is called while blocks are live; if the allocator forbids that, free them "
                "first";
     return NULL;

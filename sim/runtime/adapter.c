@@ -21,6 +21,7 @@ struct instance {
     struct gpu *gpu;
     void *self;
     struct own_copy own_copy; /* of a global allocator's plug-in */
+    bool is_abandoned;        /* in the middle of a call, so it cannot be called again */
     /* Under the runtime's lock, since threads may call at once. */
     struct live_block live; /* the head of a ring */
     struct pool nodes;
@@ -79,6 +80,26 @@ static void call_operate(void *context)
     call->instance->adapter.operate(call->instance->self, call->block->size);
 }
 
+static allocsim_status call_guarded(void (*function)(void *), struct call *call,
+                                    struct allocsim_error *thrown)
+{
+    struct instance *instance = call->instance;
+    jmp_buf here;
+
+    if (instance->is_abandoned)
+        return ALLOCSIM_UNSUPPORTED;
+    if (setjmp(here)) {
+        way_out = NULL;
+        call->instance->is_abandoned = true;
+        return ALLOCSIM_UNSUPPORTED;
+    }
+    way_out = &here;
+
+    allocsim_status status = instance->adapter.guard(function, call, thrown);
+    way_out = NULL;
+    return status;
+}
+
 static allocsim_status visit(struct instance *instance, void (*function)(void *),
                              struct live_block *block)
 {
@@ -87,9 +108,9 @@ static allocsim_status visit(struct instance *instance, void (*function)(void *)
 
     gpu_enter(gpu);
 
-    allocsim_status status =
-        instance->adapter.guard(function, &(struct call){instance, NULL, block}, &thrown);
-    if (status == ALLOCSIM_OK || (status == ALLOCSIM_REFUSED && function == call_allocate))
+    allocsim_status status = call_guarded(function, &(struct call){instance, NULL, block}, &thrown);
+    if (status == ALLOCSIM_OK || status == ALLOCSIM_UNSUPPORTED ||
+        (status == ALLOCSIM_REFUSED && function == call_allocate))
         return status;
     text_make_printable(thrown.message);
     gpu->inside->fail(gpu->device, ALLOCSIM_BROKEN_RULE, "exception", thrown.message);
@@ -132,15 +153,22 @@ static allocsim_status start(struct instance *instance, const struct allocsim_ad
     TRY(gpu_open(device, &instance->gpu, error));
     if (adapter->traits & ALLOCSIM_ONE_INSTANCE)
         TRY(own_copy_load(&instance->own_copy, &adapter, error));
+    if (runtime.early_call && !instance->own_copy.library)
+        return FAIL(error, ALLOCSIM_INVALID,
+                    "it calls %s as it is loaded, before there is a GPU; construct it in the "
+                    "adapter's create",
+                    runtime.early_call);
     memcpy(&instance->adapter, adapter, size_min(adapter->size, sizeof *adapter));
     if (!adapter->create)
         return ALLOCSIM_OK;
 
     allocsim_status status =
-        adapter->guard(call_create, &(struct call){instance, options, NULL}, error);
+        call_guarded(call_create, &(struct call){instance, options, NULL}, error);
+    if (status == ALLOCSIM_UNSUPPORTED)
+        return status;
     text_make_printable(error->message);
-    if (status == ALLOCSIM_BROKEN_RULE)
-        return ALLOCSIM_INVALID;
+    if (status == ALLOCSIM_BROKEN_RULE && !instance->gpu->has_refused)
+        return error_context(error, ALLOCSIM_INVALID, "create threw");
     return instance->self ? ALLOCSIM_OK : ALLOCSIM_REFUSED;
 }
 
@@ -198,8 +226,9 @@ void allocsim_adapter_destroy(void *self)
     struct instance *instance = self;
     allocsim_status status = ALLOCSIM_OK;
 
-    while (status == ALLOCSIM_OK && instance->live.next != &instance->live)
-        status = give_back(instance, instance->live.next);
+    /* The newest first, as a stack demands. */
+    while (status == ALLOCSIM_OK && instance->live.previous != &instance->live)
+        status = give_back(instance, instance->live.previous);
     gpu_enter(instance->gpu);
     if (status == ALLOCSIM_OK && instance->adapter.destroy)
         visit(instance, call_destroy, NULL);
@@ -222,7 +251,7 @@ allocsim_status allocsim_adapter_alloc(void *self, const struct allocsim_request
         return ALLOCSIM_NO_HOST_MEMORY;
     answer->size = request->size;
     answer->token = (uintptr_t)block;
-    return memory_locate(instance->gpu, (uintptr_t)block->pointer, answer);
+    return memory_accept(instance->gpu, (uintptr_t)block->pointer, answer);
 }
 
 /*
@@ -244,8 +273,11 @@ allocsim_status allocsim_adapter_free(void *self, const struct allocsim_block *a
     struct instance *instance = self;
     struct live_block *block = (struct live_block *)answer->token;
 
-    TRY(stream_of_trace(instance->gpu, stream, false, &block->stream));
     hand_over(instance->gpu, block->stream_number, stream);
+    if (instance->adapter.frees_on_own_stream)
+        hand_over(instance->gpu, stream, block->stream_number);
+    else
+        TRY(stream_of_trace(instance->gpu, stream, false, &block->stream));
     return give_back(instance, block);
 }
 

@@ -16,6 +16,11 @@ cu_result last_error_note(cu_result result)
     return result;
 }
 
+void last_error_forget(void)
+{
+    last_error = CU_OK;
+}
+
 static cu_result take_last_error(const struct gpu *gpu, bool clears)
 {
     cu_result result = gpu && gpu->sticky ? gpu->sticky : last_error;
@@ -62,6 +67,8 @@ static cu_result give_name(char *name, int size, int device)
 /* Whether a call needs a run to be going on. */
 #define IN_RUN true
 #define ALWAYS false
+/* With no run there is nothing to wait for or to free, as a global's destructor may find. */
+#define IF_RUNNING(work) (!gpu ? CU_OK : gpu->sticky ? gpu->sticky : (work))
 
 #define DEFINE(name, after, when, work, ...)           \
     CUDA_ENTRY cu_result name(__VA_ARGS__);            \
@@ -105,9 +112,11 @@ DRIVER(cuDevicePrimaryCtxRetain, ALWAYS, GIVE_FOR(device, context, context_of(de
 DRIVER(cuDevicePrimaryCtxRelease_v2, ALWAYS, device_check(device), int device)
 DRIVER(cuCtxGetCurrent, ALWAYS, GIVE(context, context_current()), cu_context *context)
 DRIVER(cuCtxSetCurrent, ALWAYS, context_set(context), cu_context context)
+DRIVER(cuCtxPushCurrent_v2, ALWAYS, context_push(gpu, context), cu_context context)
+DRIVER(cuCtxPopCurrent_v2, ALWAYS, context_pop(context), cu_context *context)
 DRIVER(cuCtxGetDevice, ALWAYS,
        context_current() ? GIVE(device, context_device()) : CU_INVALID_CONTEXT, int *device)
-BOTH(cuCtxSynchronize, cudaDeviceSynchronize, IN_RUN, streams_synchronize(gpu), void)
+BOTH(cuCtxSynchronize, cudaDeviceSynchronize, ALWAYS, IF_RUNNING(streams_synchronize(gpu)), void)
 
 /* Errors and entry points */
 DRIVER(cudaGetLastError, ALWAYS, take_last_error(gpu, true), void)
@@ -132,7 +141,7 @@ RUNTIME(cudaGetDriverEntryPoint, ALWAYS, entry_point(symbol, function, flags, NU
 DRIVER(cuMemAlloc_v2, IN_RUN, memory_alloc(gpu, address, size), cu_pointer *address, size_t size)
 RUNTIME(cudaMalloc, IN_RUN, size ? memory_alloc(gpu, address, size) : GIVE(address, 0),
         cu_pointer *address, size_t size)
-BOTH(cuMemFree_v2, cudaFree, IN_RUN, memory_free(gpu, address), cu_pointer address)
+BOTH(cuMemFree_v2, cudaFree, ALWAYS, IF_RUNNING(memory_free(gpu, address)), cu_pointer address)
 BOTH(cuMemGetInfo_v2, cudaMemGetInfo, IN_RUN, memory_info(gpu, available, total),
      size_t *available, size_t *total)
 
@@ -191,8 +200,8 @@ BOTH(cuCtxGetStreamPriorityRange, cudaDeviceGetStreamPriorityRange, ALWAYS,
      give_priorities(least, greatest), int *least, int *greatest)
 BOTH(cuStreamDestroy_v2, cudaStreamDestroy, ALWAYS, stream_destroy(gpu, stream), cu_stream stream)
 ON_STREAM(cuStreamQuery, cudaStreamQuery, IN_RUN, stream_query(gpu, stream), cu_stream stream)
-ON_STREAM(cuStreamSynchronize, cudaStreamSynchronize, IN_RUN, stream_synchronize(gpu, stream),
-          cu_stream stream)
+ON_STREAM(cuStreamSynchronize, cudaStreamSynchronize, ALWAYS,
+          IF_RUNNING(stream_synchronize(gpu, stream)), cu_stream stream)
 ON_STREAM(cuStreamWaitEvent, cudaStreamWaitEvent, IN_RUN, stream_wait(gpu, stream, event, flags),
           cu_stream stream, cu_event event, unsigned flags)
 ON_STREAM(cuStreamGetId, cudaStreamGetId, ALWAYS, stream_number(gpu, stream, id),

@@ -17,6 +17,8 @@
     X(CU_CAPTURED_EVENT, CUDA_ERROR_CAPTURED_EVENT, 907)                                         \
     X(CU_UNKNOWN, CUDA_ERROR_UNKNOWN, 999)                                                       \
     X(CU_TEXTURE_ALIGNMENT, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, 14)                           \
+    X(CU_TEXTURE_PITCH_ALIGNMENT, CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, 51)               \
+    X(CU_WARP_SIZE, CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10)                                           \
     X(CU_UNIFIED_ADDRESSING, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 41)                         \
     X(CU_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                \
     X(CU_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                \
@@ -47,7 +49,13 @@ struct cu_device_properties {
     char name[256];
     char identifiers[32];
     size_t total;
-    char rest[432];
+    char of_blocks[12];
+    int warp_size;
+    size_t max_pitch;
+    char of_kernels[40];
+    int major, minor;
+    size_t texture_alignment, texture_pitch_alignment;
+    char rest[344];
 };
 
 #endif

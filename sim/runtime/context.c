@@ -5,7 +5,17 @@
 
 #define FIRST_CONTEXT 0x100
 
-static _Thread_local cu_context current;
+enum {
+    MOST_PUSHES = 64,
+    MAJOR = 9,
+    MINOR = 0,
+    WARP_SIZE = 32,
+    TEXTURE_ALIGNMENT = 512,
+    TEXTURE_PITCH_ALIGNMENT = 32
+};
+
+static _Thread_local cu_context current, pushed_aside[MOST_PUSHES];
+static _Thread_local size_t pushes;
 
 cu_context context_of(int device)
 {
@@ -32,6 +42,29 @@ cu_result context_set(cu_context context)
     return CU_OK;
 }
 
+cu_result context_push(struct gpu *gpu, cu_context context)
+{
+    cu_context before = current;
+
+    if (!context)
+        return CU_INVALID_VALUE;
+    if (pushes == MOST_PUSHES)
+        return gpu_unsimulated(gpu, " so often without a pop");
+    CU_TRY(context_set(context));
+    pushed_aside[pushes++] = before;
+    return CU_OK;
+}
+
+cu_result context_pop(cu_context *popped)
+{
+    if (!current)
+        return CU_INVALID_CONTEXT;
+    if (popped)
+        *popped = current;
+    current = pushes ? pushed_aside[--pushes] : NULL;
+    return CU_OK;
+}
+
 cu_result device_check(int device)
 {
     return device >= 0 && device < runtime.device_count ? CU_OK : CU_INVALID_DEVICE;
@@ -44,10 +77,12 @@ cu_result device_attribute(struct gpu *gpu, int *value, unsigned attribute, int 
         int value;
     } fixed[] = {
         {CU_MAX_PITCH, INT_MAX},
-        {CU_TEXTURE_ALIGNMENT, 512},
+        {CU_WARP_SIZE, WARP_SIZE},
+        {CU_TEXTURE_ALIGNMENT, TEXTURE_ALIGNMENT},
+        {CU_TEXTURE_PITCH_ALIGNMENT, TEXTURE_PITCH_ALIGNMENT},
         {CU_UNIFIED_ADDRESSING, 1},
-        {CU_MAJOR, 9},
-        {CU_MINOR, 0},
+        {CU_MAJOR, MAJOR},
+        {CU_MINOR, MINOR},
         {CU_HAS_MANAGED, 0},
         {CU_HAS_FILE_HANDLES, 0},
         {CU_HAS_MAPPED_RDMA, 0},
@@ -77,7 +112,14 @@ cu_result device_properties(struct gpu *gpu, void *properties, int device)
 {
     CU_TRY(device_check(device));
     *(struct cu_device_properties *)properties =
-        (struct cu_device_properties){.name = SIMULATED_GPU, .total = gpu->device->total};
+        (struct cu_device_properties){.name = SIMULATED_GPU,
+                                      .total = gpu->device->total,
+                                      .warp_size = WARP_SIZE,
+                                      .max_pitch = INT_MAX,
+                                      .major = MAJOR,
+                                      .minor = MINOR,
+                                      .texture_alignment = TEXTURE_ALIGNMENT,
+                                      .texture_pitch_alignment = TEXTURE_PITCH_ALIGNMENT};
     return CU_OK;
 }
 
@@ -91,7 +133,7 @@ static const struct code {
     {CU_OUT_OF_MEMORY, {"cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY"}, "out of memory"},
     {CU_NO_DEVICE,
      {"cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE"},
-     "the simulated GPU exists only during a run on --device sim"},
+     "the simulated GPU exists only from the adapter's create to its destroy"},
     {CU_INVALID_DEVICE,
      {"cudaErrorInvalidDevice", "CUDA_ERROR_INVALID_DEVICE"},
      "invalid device ordinal"},

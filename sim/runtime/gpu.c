@@ -17,6 +17,9 @@ static uint64_t gpus_made, names_made;
 static _Thread_local struct gpu *entered;
 static struct gpu *latest;
 
+_Thread_local jmp_buf *way_out;
+static bool call_is_unsimulated;
+
 /* CUDA promises no order between threads, so this lock must hide no race of an allocator's. */
 void runtime_lock(void)
 {
@@ -69,6 +72,12 @@ void gpu_close(struct gpu *gpu, bool sweeps)
 
 void gpu_enter(struct gpu *gpu)
 {
+    static _Thread_local uint64_t serial_before;
+
+    /* An error that an earlier run left unread is none of this one's. */
+    if (serial_before != gpu->serial)
+        last_error_forget();
+    serial_before = gpu->serial;
     runtime_lock();
     entered = latest = gpu;
     gpu->visits++;
@@ -88,12 +97,21 @@ cu_result call_begin(const char *name, bool needs_gpu, struct gpu **gpu)
     *gpu = entered ? entered : latest;
     if (!needs_gpu)
         return CU_OK;
+    if (!gpus_made && !runtime.early_call)
+        runtime.early_call = name;
     return *gpu ? (*gpu)->sticky : CU_NO_DEVICE;
 }
 
 cu_result call_end(cu_result result)
 {
+    bool leaves = call_is_unsimulated && way_out;
+
+    if (entered && result == CU_OUT_OF_MEMORY)
+        entered->has_refused = true;
+    call_is_unsimulated = false;
     runtime_unlock();
+    if (leaves)
+        longjmp(*way_out, 1);
     return result;
 }
 
@@ -117,7 +135,8 @@ cu_result gpu_unsimulated(struct gpu *gpu, const char *what)
     struct allocsim_error text;
 
     error_set(&text, "it calls %s%s, which the simulated CUDA runtime lacks", current_call, what);
-    if (gpu && !gpu->tolerates_misuse)
+    call_is_unsimulated = gpu && !gpu->tolerates_misuse;
+    if (call_is_unsimulated)
         gpu->inside->fail(gpu->device, ALLOCSIM_UNSUPPORTED, NULL, text.message);
     return CU_NOT_SUPPORTED;
 }

@@ -31,6 +31,7 @@ const struct runtime_host allocsim_private_host = {
     .close = gpu_close,
     .enter = gpu_enter,
     .locate = memory_locate,
+    .accept = memory_accept,
     .stream = stream_of_trace,
     .hold = stream_hold,
     .follow = stream_follow,

@@ -16,6 +16,7 @@ struct runtime_host {
     void (*close)(struct gpu *gpu, bool sweeps);
     void (*enter)(struct gpu *gpu);
     allocsim_status (*locate)(struct gpu *gpu, uint64_t address, struct allocsim_block *block);
+    allocsim_status (*accept)(struct gpu *gpu, uint64_t address, struct allocsim_block *block);
     allocsim_status (*stream)(struct gpu *gpu, uint64_t number, bool is_own, cu_stream *stream);
     allocsim_status (*hold)(struct gpu *gpu, cu_stream *held);
     void (*follow)(struct gpu *gpu, cu_stream held, uint64_t number);

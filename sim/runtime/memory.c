@@ -77,6 +77,30 @@ allocsim_status memory_locate(struct gpu *gpu, uint64_t address, struct allocsim
     return region ? ALLOCSIM_OK : ALLOCSIM_BROKEN_RULE;
 }
 
+allocsim_status memory_accept(struct gpu *gpu, uint64_t address, struct allocsim_block *block)
+{
+    const char *rule = NULL;
+    struct allocsim_error text;
+
+    TRY(memory_locate(gpu, address, block));
+    runtime_lock();
+
+    const struct region *region = region_at(gpu, address);
+    if (pages_are_closed(gpu, address, block->size)) {
+        rule = "unmapped";
+        error_set(&text, "cuMemSetAccess has not let the GPU read and write all of its pages");
+    } else if (region && region->kind == REGION_OF_POOL &&
+               !pool_holds(gpu, region, block->offset, block->size)) {
+        rule = "outside-segment";
+        error_set(&text, "its %" PRIu64 " bytes lie in no live allocation of a stream-ordered pool",
+                  block->size);
+    }
+    if (rule)
+        gpu->inside->fail(gpu->device, ALLOCSIM_BROKEN_RULE, rule, text.message);
+    runtime_unlock();
+    return rule ? ALLOCSIM_BROKEN_RULE : ALLOCSIM_OK;
+}
+
 cu_result memory_alloc(struct gpu *gpu, cu_pointer *address, size_t size)
 {
     struct region *region;

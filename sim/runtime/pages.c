@@ -11,7 +11,13 @@ struct handle {
 struct mapping {
     struct tree_node by_address; /* its weight is the size */
     struct handle *handle;
+    bool is_open; /* for the GPU to read and write */
 };
+
+static struct mapping *mapping_of(struct tree_node *node)
+{
+    return CONTAINER_OF(node, struct mapping, by_address);
+}
 
 static bool is_whole_pages(const struct gpu *gpu, uint64_t size)
 {
@@ -180,6 +186,7 @@ cu_result pages_map(struct gpu *gpu, cu_pointer address, size_t size, size_t off
     if (status == ALLOCSIM_OK) {
         mapping->handle = handle;
         handle->mappings++;
+        gpu->closed_mappings++;
         tree_insert(&gpu->mappings, &mapping->by_address, address, size);
     } else {
         object_delete(mapping);
@@ -202,6 +209,16 @@ static cu_result check_mapped(struct gpu *gpu, cu_pointer address, size_t size)
                           : "addresses that are not mapped");
 }
 
+static void set_open(struct gpu *gpu, uint64_t address, uint64_t size, bool is_open)
+{
+    for (struct tree_node *node = tree_find(&gpu->mappings, address);
+         node && node->key - address < size; node = tree_next(node)) {
+        gpu->closed_mappings += mapping_of(node)->is_open;
+        gpu->closed_mappings -= is_open;
+        mapping_of(node)->is_open = is_open;
+    }
+}
+
 cu_result pages_set_access(struct gpu *gpu, cu_pointer address, size_t size,
                            const cu_access *access, size_t count)
 {
@@ -209,17 +226,33 @@ cu_result pages_set_access(struct gpu *gpu, cu_pointer address, size_t size,
         return gpu_misuse(gpu, CU_INVALID_VALUE, "it names no device");
     for (size_t i = 0; i < count; i++)
         CU_TRY(device_check(access[i].location.id));
-    return check_mapped(gpu, address, size);
+    CU_TRY(check_mapped(gpu, address, size));
+    for (size_t i = 0; i < count; i++)
+        if (access[i].location.type == CU_ON_DEVICE && access[i].location.id == 0)
+            set_open(gpu, address, size, access[i].flags == CU_READ_WRITE);
+    return CU_OK;
+}
+
+bool pages_are_closed(const struct gpu *gpu, uint64_t address, uint64_t size)
+{
+    if (!gpu->closed_mappings || !meets_mapping(gpu, address, 1))
+        return false;
+    for (struct tree_node *node = tree_at_or_below(&gpu->mappings, address);
+         node && (node->key <= address || node->key - address < size); node = tree_next(node))
+        if (!mapping_of(node)->is_open)
+            return true;
+    return false;
 }
 
 static void unmap_one(struct gpu *gpu, struct tree_node *node, bool gives_back)
 {
-    struct mapping *mapping = CONTAINER_OF(node, struct mapping, by_address);
+    struct mapping *mapping = mapping_of(node);
     const struct region *region = region_at(gpu, node->key);
     struct handle *handle = mapping->handle;
 
     if (gives_back)
         DEVICE_CALL(gpu, unmap, region->segment, node->key - region->by_address.key, node->weight);
+    gpu->closed_mappings -= !mapping->is_open;
     tree_remove(&gpu->mappings, node);
     object_delete(mapping);
     if (--handle->mappings == 0 && handle->is_released && gives_back)

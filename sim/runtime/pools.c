@@ -338,6 +338,18 @@ cu_result pool_release_plainly(struct gpu *gpu, cu_pointer address)
     return streams_synchronize(gpu);
 }
 
+bool pool_holds(const struct gpu *gpu, const struct region *region, uint64_t offset, uint64_t size)
+{
+    TREE_FOR_EACH (each, &gpu->pools) {
+        struct tree_node *node = tree_at_or_below(&pool_of(each)->ranges, offset);
+
+        if (pool_of(each)->region == region && node && !range_of(node)->fence)
+            return size <= range_of(node)->requested &&
+                   offset - node->key <= range_of(node)->requested - size;
+    }
+    return false;
+}
+
 cu_result pools_settle(struct gpu *gpu)
 {
     TREE_FOR_EACH (node, &gpu->pools)

@@ -8,6 +8,8 @@
 #ifndef SIM_RUNTIME_RUNTIME_H
 #define SIM_RUNTIME_RUNTIME_H
 
+#include <setjmp.h>
+
 #include "base/map.h"
 #include "base/size.h"
 #include "base/tree.h"
@@ -27,6 +29,12 @@ enum call_run {
     RUN_OF_RELEASES
 };
 
+/* How often one stream or event was found unfinished. */
+struct polls {
+    uint64_t gpu, visit; /* the serial and the visit in which */
+    uint64_t count;
+};
+
 struct gpu {
     struct allocsim_device *device;
     const struct device_inside *inside;
@@ -41,13 +49,16 @@ struct gpu {
     struct tree streams;  /* the trace's, by their number */
     struct tree captured; /* the streams that are, by their number */
     cu_pool default_pool;
+    uint64_t closed_mappings; /* that cuMemSetAccess has not opened */
 
+    bool has_refused; /* a call, as out of memory */
     uint64_t synchronisations;
     /* The program queues work only between its calls of the allocator, the visits. */
     uint64_t visits;
     bool is_idle;                                    /* synchronised in this visit */
     uint64_t polls;                                  /* in this visit, that found work unfinished */
     uint64_t asked_visit, asked_stream, asked_fence; /* the latest question about a stream */
+    struct polls polls_of_default_streams;
     enum call_run run;
     uint64_t bytes_in_run;
     /* Of a run of creations that was refused: its first handle, and what is yet to be released. */
@@ -56,7 +67,8 @@ struct gpu {
 
 /* What belongs to the process. The tests' driver changes the last two. */
 extern struct runtime {
-    uint64_t objects; /* alive: allocations, handles, streams, events and so on */
+    uint64_t objects;       /* alive: allocations, handles, streams, events and so on */
+    const char *early_call; /* the first that failed because no run had begun yet */
     int device_count;
     /* Before each call, under the lock. Other than CU_OK is the call's result. */
     cu_result (*intercept)(const char *call);
@@ -70,6 +82,12 @@ allocsim_status gpu_open(struct allocsim_device *device, struct gpu **gpu,
 void gpu_close(struct gpu *gpu, bool sweeps);
 /* Makes it current, and begins a visit. */
 void gpu_enter(struct gpu *gpu);
+
+/*
+ * If set, a call that is not simulated jumps here instead of returning. Most allocators would end
+ * the process on its error, and be blamed for a crash.
+ */
+extern _Thread_local jmp_buf *way_out;
 
 void runtime_lock(void);
 void runtime_unlock(void);
@@ -130,6 +148,8 @@ void region_close(struct gpu *gpu, struct region *region);
 
 /* Sets the segment and offset, or breaks the rule `outside-segment`. */
 allocsim_status memory_locate(struct gpu *gpu, uint64_t address, struct allocsim_block *block);
+/* The same for a block of `block->size` that is handed out, which a kernel must be able to use. */
+allocsim_status memory_accept(struct gpu *gpu, uint64_t address, struct allocsim_block *block);
 cu_result memory_alloc(struct gpu *gpu, cu_pointer *address, size_t size);
 cu_result memory_free(struct gpu *gpu, cu_pointer address);
 cu_result memory_info(struct gpu *gpu, size_t *available, size_t *total);
@@ -150,6 +170,8 @@ cu_result pages_map(struct gpu *gpu, cu_pointer address, size_t size, size_t off
 cu_result pages_set_access(struct gpu *gpu, cu_pointer address, size_t size,
                            const cu_access *access, size_t count);
 cu_result pages_unmap(struct gpu *gpu, cu_pointer address, size_t size);
+/* Whether any mapping in the range still lacks the right to read and write. */
+bool pages_are_closed(const struct gpu *gpu, uint64_t address, uint64_t size);
 void pages_close(struct gpu *gpu, bool sweeps);
 
 /* ---- pools.c ---- */
@@ -166,6 +188,8 @@ cu_result pool_alloc(struct gpu *gpu, cu_pointer *address, size_t size, cu_pool 
 cu_result pool_release(struct gpu *gpu, cu_pointer address, cu_stream stream);
 /* A plain free of an address in a pool's region. It synchronises. */
 cu_result pool_release_plainly(struct gpu *gpu, cu_pointer address);
+/* Whether the bytes, in a pool's region, lie within one allocation that has not been freed. */
+bool pool_holds(const struct gpu *gpu, const struct region *region, uint64_t offset, uint64_t size);
 /* After any synchronisation: each pool falls back to its release threshold. */
 cu_result pools_settle(struct gpu *gpu);
 void pools_close(struct gpu *gpu, bool sweeps);
@@ -236,6 +260,8 @@ cu_context context_current(void);
 /* As the runtime API does on first use. */
 int context_device(void);
 cu_result context_set(cu_context context);
+cu_result context_push(struct gpu *gpu, cu_context context);
+cu_result context_pop(cu_context *popped);
 cu_result device_check(int device);
 cu_result device_attribute(struct gpu *gpu, int *value, unsigned attribute, int device);
 cu_result device_properties(struct gpu *gpu, void *properties, int device);
@@ -247,6 +273,7 @@ const char *code_text(cu_result code);
 
 /* Keeps a failure of the runtime API for cudaGetLastError, and returns it. */
 cu_result last_error_note(cu_result result);
+void last_error_forget(void);
 /* Any name is found. What is not simulated fails when it is called. */
 cu_result entry_point(const char *symbol, void **function, uint64_t flags, unsigned *status);
 

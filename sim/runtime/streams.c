@@ -4,8 +4,12 @@
  */
 #include "sim/runtime/runtime.h"
 
-/* An allocator that asks so often in one visit is waiting, and the device's time stands still. */
+/*
+ * An allocator that asks so often in one visit is waiting, and the device's time stands still. The
+ * first number is small, since it may sleep between its questions.
+ */
 enum {
+    MOST_POLLS_OF_ONE = 32,
     MOST_POLLS = 100000
 };
 
@@ -22,6 +26,7 @@ struct stream {
     bool is_held;
     uint64_t held_since; /* in synchronisations */
     uint64_t fence;      /* that a held one follows, or 0 */
+    struct polls polls;
 };
 
 struct event {
@@ -31,6 +36,7 @@ struct event {
     /* In place of a fence. */
     cu_stream held;
     uint64_t capture;
+    struct polls polls;
 };
 
 _Thread_local bool fences_stand_still;
@@ -162,13 +168,15 @@ cu_result stream_destroy(struct gpu *gpu, cu_stream name)
     return CU_OK;
 }
 
-static cu_result poll(struct gpu *gpu, uint64_t fence)
+static cu_result poll(struct gpu *gpu, uint64_t fence, struct polls *own)
 {
     if (fences_stand_still)
         return CU_NOT_READY;
     if (DEVICE_CALL(gpu, fence_query, fence))
         return CU_OK;
-    if (++gpu->polls < MOST_POLLS)
+    if (own->gpu != gpu->serial || own->visit != gpu->visits)
+        *own = (struct polls){.gpu = gpu->serial, .visit = gpu->visits};
+    if (++own->count < MOST_POLLS_OF_ONE && ++gpu->polls < MOST_POLLS)
         return CU_NOT_READY;
     DEVICE_CALL(gpu, fence_wait, fence);
     return CU_OK;
@@ -195,10 +203,12 @@ static cu_result number_uncaptured(struct gpu *gpu, cu_stream name, uint64_t *nu
 
 cu_result stream_query(struct gpu *gpu, cu_stream name)
 {
+    struct stream *stream = find_stream(name);
+    struct polls *polls = stream ? &stream->polls : &gpu->polls_of_default_streams;
     uint64_t number;
 
     CU_TRY(number_uncaptured(gpu, name, &number));
-    return gpu->is_idle ? CU_OK : poll(gpu, fence_of_visit(gpu, number));
+    return gpu->is_idle ? CU_OK : poll(gpu, fence_of_visit(gpu, number), polls);
 }
 
 cu_result stream_synchronize(struct gpu *gpu, cu_stream name)
@@ -297,6 +307,7 @@ cu_result event_record(struct gpu *gpu, cu_event name, cu_stream stream_name)
 struct awaited {
     uint64_t fence, capture;
     bool is_held;
+    struct polls *polls;
 };
 
 static cu_result find_awaited(struct gpu *gpu, cu_event name, struct awaited *awaited)
@@ -306,7 +317,7 @@ static cu_result find_awaited(struct gpu *gpu, cu_event name, struct awaited *aw
     CU_TRY(find_event(gpu, name, &event));
 
     const struct stream *held = event->held ? find_stream(event->held) : NULL;
-    *awaited = (struct awaited){0};
+    *awaited = (struct awaited){.polls = &event->polls};
     if (event->gpu != gpu->serial)
         return CU_OK;
     awaited->fence = held ? held->fence : event->fence;
@@ -329,7 +340,9 @@ cu_result event_query(struct gpu *gpu, cu_event name)
     struct awaited awaited;
 
     CU_TRY(find_uncaptured(gpu, name, &awaited));
-    return awaited.is_held ? CU_NOT_READY : awaited.fence ? poll(gpu, awaited.fence) : CU_OK;
+    if (awaited.is_held)
+        return CU_NOT_READY;
+    return awaited.fence ? poll(gpu, awaited.fence, awaited.polls) : CU_OK;
 }
 
 cu_result event_synchronize(struct gpu *gpu, cu_event name)

@@ -18,7 +18,17 @@ static cu_result fail(const char *name)
 /* Those that allocators are seen to import. Any other is named when its library fails to load. */
 /* clang-format off */
 #define IMPORTED(X) \
-    X(cuCtxPopCurrent_v2) X(cuCtxPushCurrent_v2) X(cuDevicePrimaryCtxGetState) \
+    X(__cudaGetKernel) X(__cudaLaunchKernel) X(__cudaLaunchKernel_ptsz) \
+    X(__cudaPopCallConfiguration) X(__cudaPushCallConfiguration) X(__cudaInitModule) \
+    X(cudaLaunchKernel_ptsz) X(cudaLaunchKernelExC) \
+    X(cudaFuncGetAttributes) X(cudaFuncSetAttribute) X(cudaGetSymbolAddress) \
+    X(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags) \
+    X(cudaProfilerStart) X(cudaProfilerStop) X(cudaSetDeviceFlags) X(cudaGetDeviceFlags) \
+    X(cudaDeviceGetLimit) X(cudaDeviceSetLimit) X(cudaMemAdvise_v2) X(cudaMemPrefetchAsync_v2) \
+    X(cudaMemcpy2D) X(cudaMemcpy2DAsync) X(cudaMemcpyPeer) X(cudaMemcpy_ptds) \
+    X(cudaMemcpyAsync_ptsz) X(cudaMemset_ptds) X(cudaMemsetAsync_ptsz) \
+    X(cuCtxCreate_v2) X(cuCtxCreate_v4) X(cuCtxDestroy_v2) X(cuDevicePrimaryCtxGetState) \
+    X(cuMemAllocHost_v2) X(cuMemsetD8_v2) X(cuMemsetD8Async) X(cuMemsetD32_v2) \
     X(cuGetExportTable) X(cuLaunchKernel) X(cuMemAllocManaged) X(cuMemAllocPitch_v2) \
     X(cuMemExportToShareableHandle) X(cuMemFreeHost) X(cuMemGetAddressRange_v2) X(cuMemHostAlloc) \
     X(cuMemImportFromShareableHandle) X(cuMemRetainAllocationHandle) X(cuMemcpy3DAsync_v2) \
@@ -47,6 +57,19 @@ static cu_result fail(const char *name)
         return fail(#name);          \
     }
 IMPORTED(DEFINE_IMPORTED)
+
+/* What nvcc adds to each of its files runs as they are loaded, and only tells of their kernels. */
+#define DEFINE_IGNORED(name)     \
+    CUDA_ENTRY void *name(void); \
+    void *name(void)             \
+    {                            \
+        return NULL;             \
+    }
+DEFINE_IGNORED(__cudaRegisterFatBinary)
+DEFINE_IGNORED(__cudaRegisterFatBinaryEnd)
+DEFINE_IGNORED(__cudaRegisterFunction)
+DEFINE_IGNORED(__cudaRegisterVar)
+DEFINE_IGNORED(__cudaUnregisterFatBinary)
 
 /* Spare functions, each of which takes on the name that it is first looked up by. */
 #define EIGHT(X, high) \

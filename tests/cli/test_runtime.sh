@@ -79,6 +79,113 @@ test_a_call_that_is_not_simulated_is_named() {
     refuses 'cudaNeverHeardOf' allocsim replay a.trace -p ./mine.so
 }
 
+test_a_call_that_is_not_simulated_is_named_though_its_error_is_fatal() {
+    two_streams
+    global_adapter 'if (cudaMemset()) abort(); return 0' 'int cudaMemset(void); void abort(void);' >mine.c
+    adapt cc mine.c
+    refuses 'it calls cudaMemset' allocsim replay a.trace -p ./mine.so
+}
+
+test_a_block_that_a_kernel_could_not_use_is_a_finding() {
+    echo 'alloc 0 3MiB' >a.trace
+    global_adapter '
+        int properties[8] = {1, 0, 1}, access[3] = {1, 0, FLAGS};
+        size_t page = 2 << 20, handle, none = 0;
+        cuMemAddressReserve(&pointer, 2 * page, none, none, none);
+        for (size_t at = 0; at <= page; at += page) {
+            cuMemCreate(&handle, page, properties, none);
+            cuMemMap(pointer + at, page, none, handle, none);
+        }
+        cuMemSetAccess(pointer, PAGES * page, access, none + 1);
+        return pointer' 'int cuMemAddressReserve(void **, size_t, size_t, size_t, size_t),
+            cuMemCreate(size_t *, size_t, int *, size_t), cuMemSetAccess(void *, size_t, int *, size_t),
+            cuMemMap(void *, size_t, size_t, size_t, size_t);' >paged.c
+    global_adapter 'cudaMallocAsync(&pointer, size - SHORT, 0); if (FREED) cudaFreeAsync(pointer, 0);
+        return pointer' 'int cudaMallocAsync(void **, size_t, void *), cudaFreeAsync(void *, void *);' >pooled.c
+    while read -r source first second rule; do
+        adapt cc "$source" "$first" "$second"
+        exits $((${#rule} > 0)) allocsim replay a.trace -p ./mine.so
+        [ -z "$rule" ] || contains err "$rule"
+    done <<'END'
+paged.c -DPAGES=2 -DFLAGS=3
+paged.c -DPAGES=1 -DFLAGS=3 unmapped: cuMemSetAccess
+paged.c -DPAGES=2 -DFLAGS=1 unmapped: cuMemSetAccess
+pooled.c -DSHORT=0 -DFREED=0
+pooled.c -DSHORT=1 -DFREED=0 outside-segment
+pooled.c -DSHORT=0 -DFREED=1 outside-segment
+END
+}
+
+# Each pass over the trace is a run of its own, in one process.
+test_what_allocators_ask_before_they_allocate_is_answered() {
+    two_streams
+    cat >asks.h <<'END'
+#include <assert.h>
+int cudaGetLastError(void), cudaSetDevice(int), cudaGetDeviceProperties(void *, int);
+int cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *), cuCtxGetCurrent(void **);
+int cuCtxPushCurrent_v2(void *), cuCtxPopCurrent_v2(void **), cudaStreamQuery(void *);
+int cudaDeviceSynchronize(void);
+void *__cudaRegisterFatBinary(void *);
+
+__attribute__((constructor)) static void start(void)
+{
+    __cudaRegisterFatBinary(0);
+    assert(!cudaFree(0) && !cudaDeviceSynchronize());
+}
+
+static void ask(void *stream)
+{
+    static int visits;
+    int properties[256], polls = 0;
+    void *context, *seen;
+
+    assert(visits++ || !cudaGetLastError());
+    assert(cudaSetDevice(99));
+    assert(!cudaGetDeviceProperties(properties, 0));
+    assert(properties[308 / 4] == 32 && properties[360 / 4] == 9 && properties[368 / 4] == 512);
+    assert(!cuDevicePrimaryCtxRetain(&context, 0) && !cuCtxSetCurrent(0));
+    assert(!cuCtxPushCurrent_v2(context) && !cuCtxGetCurrent(&seen) && seen == context);
+    assert(!cuCtxPopCurrent_v2(&seen) && seen == context && !cuCtxGetCurrent(&seen) && !seen);
+    while (cudaStreamQuery(stream))
+        polls++;
+    assert(polls > 1 && polls < 100);
+}
+END
+    global_adapter 'ask(stream); return cudaMalloc(&pointer, size) ? 0 : pointer' '#include "asks.h"' >mine.c
+    adapt cc mine.c
+    exits 0 allocsim replay a.trace -p ./mine.so
+}
+
+test_a_free_that_takes_no_stream_may_say_so() {
+    printf '%s\n' 'alloc 0 1000' 'free 0 stream=1' 'alloc 1 1000' >a.trace
+    global_adapter 'static void *one; if (!one) cudaMalloc(&one, size); return one' |
+        sed 's/ALLOCSIM_ONE_INSTANCE/& | ALLOCSIM_HONOURS_STREAMS/; s/= put/&, .frees_on_own_stream = OWN/' >mine.c
+    adapt cc mine.c -DOWN=true
+    exits 0 allocsim replay a.trace -p ./mine.so --check
+    adapt cc mine.c -DOWN=false
+    exits 1 allocsim replay a.trace -p ./mine.so --check
+    contains err 'stream-reuse'
+}
+
+test_an_exception_from_create_is_a_refusal_if_memory_ran_out() {
+    two_streams
+    global_adapter 'return 0' 'static void *make(const allocsim_value *) {
+        void *pool; cudaMalloc(&pool, 4 << 20); throw std::runtime_error("no pool"); }' |
+        sed 's/.allocate =/.create = make, &/' >mine.cpp
+    adapt c++ mine.cpp
+    refuses 'create threw: no pool' allocsim replay a.trace -p ./mine.so
+    exits 0 allocsim replay a.trace -p ./mine.so --capacity 2MiB --json
+    equal "$(field failures)" 2
+}
+
+test_the_blocks_that_are_left_are_freed_newest_first() {
+    printf '%s\n' 'alloc 0 1' 'alloc 1 2' >a.trace
+    global_adapter 'cudaMalloc(&pointer, size); top++; return pointer' 'static size_t top;' |
+        sed '/ put(/s/{}/{ if (size != top--) __builtin_trap(); }/' >mine.c
+    adapt cc mine.c
+    exits 0 allocsim replay a.trace -p ./mine.so
+}
+
 test_it_never_runs_on_a_real_device() {
     two_streams
     LD_LIBRARY_PATH=$BUILD/rig refuses 'needs --device sim' \

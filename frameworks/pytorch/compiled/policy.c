@@ -231,7 +231,7 @@ static allocsim_status torch_alloc(void *self, const struct allocsim_request *re
         TRY(outcome_of(torch, library->bridge->walk(take_size, &own, &thrown), &thrown));
     block->size = own.size;
     TRY(keep_tensor(torch, tensor, &block->token));
-    return library->runtime->locate(torch->gpu, tensor.address, block);
+    return library->runtime->accept(torch->gpu, tensor.address, block);
 }
 
 /* PyTorch ignores a use on the block's own stream. */
