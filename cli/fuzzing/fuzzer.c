@@ -312,13 +312,13 @@ allocsim_status fuzzer_search(struct fuzzer *fuzzer, const struct search *search
 allocsim_status fuzzer_examine(struct fuzzer *fuzzer, const char *action,
                                struct case_file *case_file, struct allocsim_error *error)
 {
-    char program[PATH_MAX], path[PATH_MAX], options[160];
+    char program[PATH_MAX], path[PATH_MAX], options[192];
     int exit_status;
 
     /* Symbols take a tenth of a second for each report. */
     snprintf(options, sizeof options,
              "symbolize=%d:report_error_type=1:print_stacktrace=1:print_legend=0:"
-             "leak_check_at_exit=0:max_allocation_size_mb=1024",
+             "leak_check_at_exit=0:max_allocation_size_mb=1024:max_free_fill_size=64",
              strcmp(action, "shrink") != 0);
     TRY(set_variable("ASAN_OPTIONS", options));
     TRY(set_variable("UBSAN_OPTIONS", options));

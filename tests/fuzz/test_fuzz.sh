@@ -205,6 +205,14 @@ test_the_simulated_runtime_hides_no_race() {
     contains err 'data race'
 }
 
+test_a_step_from_an_erased_node_of_a_map_is_found() {
+    sed 's/^    cache.insert.*/&\n    auto gone = cache.begin();\n    cache.erase(gone);\n    ++gone;/' \
+        "$ROOT/examples/cuda_cache.cpp" >stale.cpp
+    printf '%s\n' 'alloc 0 1' 'free 0' >a.trace
+    exits 1 allocsim fuzz stale.cpp --replay a.trace -- -O0
+    contains err 'sanitizer'
+}
+
 test_a_global_allocator_that_calls_cuda_starts_afresh_for_each_input() {
     local adapter=$ROOT/tests/plugins/pointers.c
     exits 0 allocsim fuzz "$adapter:manner=waits" --seed 1 --time 2 -o sound
