@@ -91,6 +91,18 @@ TEST(with_room_memory_passes_to_another_stream_only_once_the_first_is_done_with_
         1100 * MIB);
 }
 
+TEST(memory_leaves_a_side_stream_only_behind_the_main_one)
+{
+#define FREED_ON_STREAM_1                                                                    \
+    "alloc 1 1; alloc 2 1000MiB stream=1; free 2 stream=1; alloc 3 1; alloc 4 1; alloc 5 1;" \
+    "wait stream=2 on=1;"
+
+    assert_true(peak_of("paged", 0, FREED_ON_STREAM_1 "alloc 6 900MiB stream=2") >= 1900 * MIB);
+    assert_true(
+        peak_of("paged", 0, FREED_ON_STREAM_1 "wait stream=2 on=0; alloc 6 900MiB stream=2") <
+        1100 * MIB);
+}
+
 TEST(trimming_unmaps_the_views_of_one_stream_before_another_releases_their_pages)
 {
     struct rig rig;
@@ -190,6 +202,7 @@ int main(void)
         cmocka_unit_test(streams_take_turns_on_a_full_device_without_the_host_waiting),
         cmocka_unit_test(
             with_room_memory_passes_to_another_stream_only_once_the_first_is_done_with_it),
+        cmocka_unit_test(memory_leaves_a_side_stream_only_behind_the_main_one),
         cmocka_unit_test(
             trimming_unmaps_the_views_of_one_stream_before_another_releases_their_pages),
         cmocka_unit_test(a_full_device_waits_for_deferred_blocks_and_for_frees_on_other_streams),

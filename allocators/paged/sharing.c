@@ -6,6 +6,10 @@
  * To wait for it instead would keep the two streams from overlapping, since the host may be a whole
  * step ahead of the GPU. So a stream waits only when the device is full, and the host never does.
  * Private pools take no part.
+ *
+ * The main stream may still read what a side stream has freed. FSDP frees gradients so while the
+ * optimizer runs, and makes the side stream wait only before it allocates again. Memory therefore
+ * leaves a side stream, for another or for the device, only behind a fence of the main one too.
  */
 #include <assert.h>
 
@@ -37,13 +41,22 @@ void sharing_admit(struct paged *paged, struct heap *heap)
 {
     if (heap->pool || paged->is_shared)
         return;
-    if (!paged->first_heap) {
-        paged->first_heap = heap;
+    if (!paged->main_heap) {
+        paged->main_heap = heap;
         return;
     }
     paged->is_shared = true;
     TREE_FOR_EACH (node, &paged->handles)
-        note_use(paged, HANDLE_OF(node), paged->first_heap);
+        note_use(paged, HANDLE_OF(node), paged->main_heap);
+}
+
+static uint64_t fence_of_round(struct paged *paged, struct heap *heap)
+{
+    if (heap->fence_round != paged->fence_round) {
+        heap->fence_round = paged->fence_round;
+        heap->shared_fence = paged->device->ops->fence_record(paged->device, heap->stream);
+    }
+    return heap->shared_fence;
 }
 
 void sharing_record_fences(struct paged *paged)
@@ -52,11 +65,9 @@ void sharing_record_fences(struct paged *paged)
     for (struct handle *handle = paged->unfenced; handle; handle = handle->next_unfenced) {
         struct heap *heap = handle->unfenced_in;
 
-        if (heap->fence_round != paged->fence_round) {
-            heap->fence_round = paged->fence_round;
-            heap->shared_fence = paged->device->ops->fence_record(paged->device, heap->stream);
-        }
-        handle->fence = heap->shared_fence;
+        handle->fences.own = fence_of_round(paged, heap);
+        handle->fences.main =
+            is_side_heap(paged, heap) ? fence_of_round(paged, paged->main_heap) : 0;
         handle->unfenced_in = NULL;
     }
     paged->unfenced = NULL;
@@ -67,17 +78,24 @@ void sharing_record_fences(struct paged *paged)
 struct offer {
     struct span *hole;
     struct stretch part;
-    uint64_t fence; /* 0 if it was never used */
+    struct fences fences;
 };
+
+static bool follows(struct allocsim_device *device, const struct heap *heap, uint64_t fence)
+{
+    return !fence || device->ops->stream_follows(device, heap->stream, fence);
+}
 
 static bool is_done_with(const struct paged *paged, const struct claim *claim,
                          const struct handle *handle)
 {
     struct allocsim_device *device = paged->device;
+    const struct fences fences = handle->fences;
 
-    return !handle->fence ||
-           device->ops->stream_follows(device, claim->heap->stream, handle->fence) ||
-           device->ops->fence_query(device, handle->fence);
+    return (follows(device, claim->heap, fences.own) ||
+            device->ops->fence_query(device, fences.own)) &&
+           (follows(device, claim->heap, fences.main) ||
+            device->ops->fence_query(device, fences.main));
 }
 
 /* From the top, since its own stream takes from the bottom and has used that last. */
@@ -85,7 +103,7 @@ static struct offer offer_of(const struct paged *paged, const struct claim *clai
                              struct span *hole)
 {
     struct stretch idle = handles_within(paged, hole);
-    struct offer offer = {hole, {idle.end, idle.end}, 0};
+    struct offer offer = {hole, {idle.end, idle.end}, {0}};
 
     while (offer.part.begin > idle.begin && stretch_size(offer.part) < claim->bytes) {
         const struct handle *handle = handle_at(paged, offer.part.begin - 1);
@@ -93,19 +111,24 @@ static struct offer offer_of(const struct paged *paged, const struct claim *clai
         if (handle->unfenced_in || !(claim->may_wait || is_done_with(paged, claim, handle)))
             break;
         offer.part.begin = handle->node.key;
-        offer.fence = size_max(offer.fence, handle->fence);
+        offer.fences.own = size_max(offer.fences.own, handle->fences.own);
+        offer.fences.main = size_max(offer.fences.main, handle->fences.main);
     }
     return offer;
 }
 
+static void put_behind(struct allocsim_device *device, const struct heap *heap, uint64_t fence)
+{
+    if (!follows(device, heap, fence))
+        device->ops->stream_wait(device, heap->stream, fence);
+}
+
 static allocsim_status accept(struct paged *paged, struct heap *heap, struct offer offer)
 {
-    struct allocsim_device *device = paged->device;
-
     assert(offer.hole->heap != heap && !offer.hole->heap->pool && !heap->pool);
     TRY(pool_reserve(&paged->span_nodes, 2));
-    if (offer.fence && !device->ops->stream_follows(device, heap->stream, offer.fence))
-        device->ops->stream_wait(device, heap->stream, offer.fence);
+    put_behind(paged->device, heap, offer.fences.own);
+    put_behind(paged->device, heap, offer.fences.main);
 
     struct span *span = span_carve(paged, offer.hole, offer.part);
     span->heap = heap;

@@ -54,13 +54,18 @@ struct home {
     struct home *next;
 };
 
+/* Together they follow all work on memory that a heap has freed. 0 is none. See sharing.c. */
+struct fences {
+    uint64_t own, main; /* the main heap has only its own */
+};
+
 struct handle {
     struct tree_node node; /* the key is its home address */
     uint64_t size;
     uint64_t number;
 
-    /* With several heaps: what follows the last use of an idle one. See sharing.c. */
-    uint64_t fence;
+    /* With several heaps: what follows the last use of an idle one. */
+    struct fences fences;
     struct heap *unfenced_in; /* if it has been used since */
     struct handle *next_unfenced;
 };
@@ -89,7 +94,8 @@ struct heap {
 
     uint64_t clock;      /* counts its frees */
     uint64_t safe_clock; /* no queued work touches what was freed up to then */
-    uint64_t fence, fence_clock;
+    struct fences fences;
+    uint64_t fence_clock;
 
     struct free_index holes;
     struct block *waiting_holes[INDEX_BINS];
@@ -105,8 +111,8 @@ struct paged {
     struct tree handles, views, deferred;
     struct pool span_nodes, handle_nodes, home_nodes;
 
-    struct heap *first_heap; /* outside the private pools */
-    bool is_shared;          /* there is a second */
+    struct heap *main_heap; /* the first outside the private pools */
+    bool is_shared;         /* there is a second */
     struct handle *unfenced;
     uint64_t fence_round, next_fences_at;
 
@@ -128,6 +134,11 @@ static inline uint64_t span_end(const struct span *span)
 static inline uint64_t stretch_size(struct stretch stretch)
 {
     return stretch.end > stretch.begin ? stretch.end - stretch.begin : 0;
+}
+
+static inline bool is_side_heap(const struct paged *paged, const struct heap *heap)
+{
+    return !heap->pool && heap != paged->main_heap;
 }
 
 /* spans.c */

@@ -74,24 +74,41 @@ static void drop_safe_views(struct paged *paged, struct heap *heap, uint64_t map
     }
 }
 
-static void record_fence(struct paged *paged, struct heap *heap)
+static void record_fences(struct paged *paged, struct heap *heap)
 {
-    heap->fence = paged->device->ops->fence_record(paged->device, heap->stream);
+    struct allocsim_device *device = paged->device;
+
+    heap->fences.own = device->ops->fence_record(device, heap->stream);
+    if (is_side_heap(paged, heap))
+        heap->fences.main = device->ops->fence_record(device, paged->main_heap->stream);
     heap->fence_clock = heap->clock;
 }
 
-static void note_fence_passed(struct heap *heap)
+static void await_fences(struct allocsim_device *device, struct fences fences)
+{
+    device->ops->fence_wait(device, fences.own);
+    if (fences.main)
+        device->ops->fence_wait(device, fences.main);
+}
+
+static bool have_passed(struct allocsim_device *device, struct fences fences)
+{
+    return device->ops->fence_query(device, fences.own) &&
+           (!fences.main || device->ops->fence_query(device, fences.main));
+}
+
+static void note_fences_passed(struct heap *heap)
 {
     heap->safe_clock = heap->fence_clock;
-    heap->fence = 0;
+    heap->fences = (struct fences){0};
 }
 
 void views_settle(struct paged *paged, struct heap *heap)
 {
     if (heap->safe_clock < heap->clock) {
-        record_fence(paged, heap);
-        paged->device->ops->fence_wait(paged->device, heap->fence);
-        note_fence_passed(heap);
+        record_fences(paged, heap);
+        await_fences(paged->device, heap->fences);
+        note_fences_passed(heap);
     }
     drop_safe_views(paged, heap, 0);
 }
@@ -104,11 +121,11 @@ static void thin_out(struct paged *paged, struct heap *heap)
 {
     if (heap->pool || heap->idle_mappings <= paged->most_idle_mappings)
         return;
-    if (heap->fence && paged->device->ops->fence_query(paged->device, heap->fence))
-        note_fence_passed(heap);
+    if (heap->fences.own && have_passed(paged->device, heap->fences))
+        note_fences_passed(heap);
     drop_safe_views(paged, heap, paged->most_idle_mappings);
-    if (!heap->fence && heap->idle_mappings > paged->most_idle_mappings)
-        record_fence(paged, heap);
+    if (!heap->fences.own && heap->idle_mappings > paged->most_idle_mappings)
+        record_fences(paged, heap);
 }
 
 /* Handles with consecutive numbers go in one call. */
