@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "integrations/pytorch/gpus.h"
 #include "integrations/pytorch/library.h"
 #include "tests/rig/rig.h"
 #include "tests/support/devices.h"
@@ -185,6 +186,23 @@ TEST(policies_serve_a_program)
             in_a_process(cases[j], policies[i]);
 }
 
+/* With a second stream `paged` records fences, and asks about none while it has room. */
+static void repeat_steps(void)
+{
+    get(1, 0, side_stream);
+    for (int step = 0; step < 10000; step++)
+        put(get(4 * MIB, 0, NULL), 0);
+
+    const struct stream_clocks *clocks = &gpu_at(0)->heap.device->clocks;
+    assert_true(clocks->fences_made > 4000);
+    assert_in_range(clocks->pending.count, 1, 2000);
+}
+
+TEST(a_long_job_forgets_the_fences_that_have_passed)
+{
+    in_a_process(repeat_steps, "paged");
+}
+
 static void use_two_gpus(void)
 {
     cu_context first, now;
@@ -266,6 +284,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(policies_serve_a_program),
+        cmocka_unit_test(a_long_job_forgets_the_fences_that_have_passed),
         cmocka_unit_test(each_gpu_has_its_own_heap),
         cmocka_unit_test(failures_name_their_cause),
     };

@@ -164,15 +164,6 @@ static uint64_t make_fence(struct device *device, uint64_t stream)
     return fence;
 }
 
-static uint64_t fence_record(struct allocsim_device *public, uint64_t stream)
-{
-    struct visit visit = enter(public);
-    uint64_t fence = make_fence(visit.device, stream);
-
-    leave(visit, ALLOCSIM_OK);
-    return fence;
-}
-
 /* After a fault every fence counts as passed, so that no policy polls for ever. */
 static bool may_use_fence(struct device *device, uint64_t fence)
 {
@@ -195,6 +186,20 @@ static bool ask_fence(struct device *device, uint64_t fence, bool wait)
         ledger_announce(device, (struct device_call){.kind = CALL_FENCE_PASSED, .fence = fence});
     }
     return passed;
+}
+
+/* A policy need not ask about its fences, and a job runs for weeks. So old ones are asked for it.
+ */
+static uint64_t fence_record(struct allocsim_device *public, uint64_t stream)
+{
+    const uint64_t many = 1024;
+    struct visit visit = enter(public);
+    uint64_t fence = make_fence(visit.device, stream);
+
+    if (visit.device->driver->real && visit.device->clocks.pending.count > many)
+        ask_fence(visit.device, fence - many, false);
+    leave(visit, ALLOCSIM_OK);
+    return fence;
 }
 
 static bool fence_query(struct allocsim_device *public, uint64_t fence)
