@@ -17,6 +17,7 @@ import runpy
 import shlex
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import torch
 
@@ -72,9 +73,24 @@ def _cuda_headers(toolkit: str | None) -> list[str]:
     return [str(folder) for folder in folders if folder.is_dir()]
 
 
+def _import_builder() -> ModuleType:
+    """It looks for a GPU. To ask CUDA would settle CUDA_VISIBLE_DEVICES, and spoil it for forks."""
+    switch = "PYTORCH_NVML_BASED_CUDA_CHECK"
+    before = os.environ.get(switch)
+    os.environ[switch] = "1"
+    try:
+        from torch.utils import cpp_extension
+        return cpp_extension
+    finally:
+        if before is None:
+            del os.environ[switch]
+        else:
+            os.environ[switch] = before
+
+
 def _build_allocator() -> str:
     """Compiles allocator.cpp, unless PyTorch's cache of extensions has it."""
-    from torch.utils import cpp_extension
+    cpp_extension = _import_builder()
     # The cache would not notice another PyTorch in the same place.
     name = "allocsim_" + re.sub(r"\W", "_", f"{torch.__version__}_{torch.version.git_version[:8]}")
     headers = [str(_ROOT / "include"), *_cuda_headers(cpp_extension.CUDA_HOME)]
