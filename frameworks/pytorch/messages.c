@@ -177,6 +177,8 @@ static const char *advise(struct text log)
     static const struct {
         const char *sign, *advice;
     } installations[] = {
+        {"unallocated.allocsim:",
+         "PyTorch's settings do not reach allocsim's policy. Replay a snapshot to try others."},
         {"expandable_segments:memorymappingfailed",
          "Expandable segments are on already, so a setting is unlikely to gain much."},
         {"xpuoutofmemory", "Try PYTORCH" EXPANDABLE ", if your release has that for XPU."},

@@ -13,10 +13,14 @@
 #include "history.hpp"
 #include "library.h"
 
-namespace c10::cuda::CUDACachingAllocator
+namespace c10::cuda
+{
+struct MemPoolContext; // gone in 2.8
+namespace CUDACachingAllocator
 {
 struct StreamSegmentSize; // new in 2.10
 }
+} // namespace c10::cuda
 
 namespace
 {
@@ -70,7 +74,7 @@ template <class Base> class PolicyAllocator final : public Base
     Base *const native;
     const DeleterFnPtr native_deleter;
 
-    std::mutex mutex; // never held while `native` allocates or frees, which may need Python's lock
+    std::mutex mutex; // never held in a call of `native`, which frees tensors under its own lock
     std::vector<OpenPool> open_pools;
     std::unordered_map<void *, std::unordered_set<CUDAStream>> uses_by_other_gpus;
     std::vector<OutOfMemoryObserver> oom_observers;
@@ -78,7 +82,7 @@ template <class Base> class PolicyAllocator final : public Base
     std::atomic<int> gpu_count = 0;
     std::once_flag native_is_tracked;
     struct {
-        bool has_private_pools = false;
+        std::atomic<bool> has_private_pools = false;
         double fraction = 1, private_fraction = 1;
         int64_t ooms = 0;
     } gpus[BACKEND_GPUS];
@@ -127,6 +131,13 @@ template <class Base> class PolicyAllocator final : public Base
         });
     }
 
+    bool has_open_pools()
+    {
+        Lock lock(mutex);
+
+        return !open_pools.empty();
+    }
+
     bool is_for_pool(DeviceIndex gpu, cudaStream_t stream)
     {
         Lock lock(mutex);
@@ -139,8 +150,6 @@ template <class Base> class PolicyAllocator final : public Base
     // Follows each call that may have changed what `native` holds.
     C10_NOINLINE void count_private()
     {
-        Lock lock(mutex);
-
         for (DeviceIndex gpu = 0; gpu < gpu_count; gpu++) {
             if (!gpu_at(gpu).has_private_pools)
                 continue;
@@ -152,13 +161,33 @@ template <class Base> class PolicyAllocator final : public Base
         }
     }
 
+    // `native` takes back the blocks that other streams have used only when it serves a request
+    // with no pool open. The policy gets all of those, so a pool would never see such a block
+    // again.
+    void collect_private(DeviceIndex gpu)
+    {
+        DeviceStats stats = native->getDeviceStats(gpu);
+
+        if (stats.active[0].current == stats.allocation[0].current || has_open_pools())
+            return;
+        try {
+            CUDAGuard guard(gpu);
+
+            native->raw_delete(native->raw_alloc_with_stream(1, nullptr));
+        } catch (const OutOfMemoryError &) { // it has taken them back by then
+        }
+        count_private();
+    }
+
     [[noreturn]] void refuse(DeviceIndex gpu, size_t size, cudaStream_t stream,
-                             const Observer &observer, const std::string &message)
+                             const Observer &observer, const char *reason)
     {
         std::vector<OutOfMemoryObserver> observers;
         size_t free = 0, total = 0;
+        allocsim_error figures;
 
         C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+        backend.word_refusal(gpu, size, free, &figures);
         change([&] { gpu_at(gpu).ooms++, observers = oom_observers; });
         history.add(make_entry(TraceEntry::OOM, gpu, free, size, uintptr_t(stream), observer.stack),
                     true);
@@ -168,7 +197,7 @@ template <class Base> class PolicyAllocator final : public Base
                                     size_t(stats.reserved_bytes[0].current), Device(kCUDA, gpu));
         for (const auto &notify : observers)
             notify(gpu, size, size_t(getMemoryFraction(gpu) * double(total)), free);
-        TORCH_CHECK_WITH(OutOfMemoryError, false, message);
+        TORCH_CHECK_WITH(OutOfMemoryError, false, figures.message, " allocsim: ", reason, ".");
     }
 
     // Each allocator keeps idle memory that the other may need, so both try twice.
@@ -176,10 +205,8 @@ template <class Base> class PolicyAllocator final : public Base
     {
         double fraction = backend.private_fraction(gpu), before = 1;
 
-        change([&] {
-            gpu_at(gpu).has_private_pools = true;
-            before = std::exchange(gpu_at(gpu).private_fraction, fraction);
-        });
+        gpu_at(gpu).has_private_pools = true;
+        change([&] { before = std::exchange(gpu_at(gpu).private_fraction, fraction); });
         if (fraction != before)
             native->setMemoryFraction(fraction, gpu);
         try {
@@ -187,12 +214,12 @@ template <class Base> class PolicyAllocator final : public Base
 
             count_private();
             return address;
-        } catch (const OutOfMemoryError &error) {
+        } catch (const OutOfMemoryError &) {
             Observer observer(RecordContext::STATE);
 
             count_private();
             if (!may_trim)
-                refuse(gpu, size, stream, observer, error.what_without_backtrace());
+                refuse(gpu, size, stream, observer, "the request was for a private pool");
             backend.trim(gpu, &observer);
             return alloc_privately(gpu, size, stream, false);
         }
@@ -217,10 +244,8 @@ template <class Base> class PolicyAllocator final : public Base
             status = backend.alloc(gpu, size, stream, &address, &observer, &error);
         if (status == ALLOCSIM_REFUSED && others_gave_way(gpu))
             status = backend.alloc(gpu, size, stream, &address, &observer, &error);
-        // Libraries that retry with a smaller batch look for these first words.
         if (status == ALLOCSIM_REFUSED)
-            refuse(gpu, size, stream, observer,
-                   str("CUDA out of memory. GPU ", int{gpu}, ": ", error.message));
+            refuse(gpu, size, stream, observer, error.message);
         TORCH_CHECK(status == ALLOCSIM_OK, "allocsim: GPU ", int{gpu}, ": ",
                     *error.message ? error.message : "out of host memory, or the policy failed");
         if (auto *sanitizer = c10::impl::GPUTrace::get_trace())
@@ -231,11 +256,10 @@ template <class Base> class PolicyAllocator final : public Base
     // Tensors that other processes have let go of, and what private pools no longer need.
     bool others_gave_way(DeviceIndex gpu)
     {
-        bool collected = false, may_empty = false;
+        bool collected = false, may_empty = gpu_at(gpu).has_private_pools && !has_open_pools();
 
         for (const auto &name : FreeCudaMemoryCallbacksRegistry()->Keys())
             collected |= FreeCudaMemoryCallbacksRegistry()->Create(name)->Execute();
-        change([&] { may_empty = gpu_at(gpu).has_private_pools && open_pools.empty(); });
         if (may_empty) {
             native->emptyCache();
             count_private();
@@ -376,6 +400,18 @@ template <class Base> class PolicyAllocator final : public Base
 
     void adopt_fraction(int)
     {
+    }
+
+    // Releases 2.6 and 2.7 ask for the snapshot of one pool by making it the active one.
+    template <class Active = MemPoolContext>
+    static auto active_pool(int) -> decltype(Active::getActiveMemPool()->use_count(), MempoolId_t())
+    {
+        return Active::getActiveMemPool() ? Active::getActiveMemPool()->id() : NO_POOL;
+    }
+
+    static MempoolId_t active_pool(long)
+    {
+        return NO_POOL;
     }
 
     void trim_policy()
@@ -534,6 +570,12 @@ template <class Base> class PolicyAllocator final : public Base
                 std::string(handle.reserved, sizeof handle.reserved)};
     }
 
+    void enablePeerAccess(DeviceIndex gpu, DeviceIndex peer)
+    {
+        native->enablePeerAccess(gpu, peer);
+        backend.open(gpu);
+    }
+
     // Mapped pages cross between GPUs with no peer access only by the second call.
     cudaError_t memcpyAsync(void *to, int to_gpu, const void *from, int from_gpu, size_t size,
                             cudaStream_t stream, bool are_peers)
@@ -571,7 +613,7 @@ template <class Base> class PolicyAllocator final : public Base
 
     SnapshotInfo snapshot()
     {
-        return complete(native->snapshot(), NO_POOL, true);
+        return complete(native->snapshot(), active_pool(0), true);
     }
 
     SnapshotInfo snapshot(MempoolId_t pool)
@@ -652,6 +694,7 @@ template <class Base> class PolicyAllocator final : public Base
     {
         OpenPool pool = {gpu, id, takes, getCurrentCUDAStream(gpu).stream()};
 
+        collect_private(gpu);
         native->beginAllocateToPool(gpu, id, std::move(takes));
         change([&] { open_pools.push_back(std::move(pool)); });
     }
@@ -670,8 +713,9 @@ template <class Base> class PolicyAllocator final : public Base
 
     CheckpointDelta setCheckpointPoolState(DeviceIndex gpu, std::shared_ptr<AllocatorState> state)
     {
-        CheckpointDelta delta = native->setCheckpointPoolState(gpu, std::move(state));
+        collect_private(gpu);
 
+        CheckpointDelta delta = native->setCheckpointPoolState(gpu, std::move(state));
         for (DataPtr &tensor : delta.dataptrs_allocd)
             (void)tensor.compare_exchange_deleter(native_deleter, release);
         count_private();
@@ -710,7 +754,6 @@ template <class Base> class PolicyAllocator final : public Base
     PASS_ON(bool, initialized, (), ())
     PASS_ON(bool, isEnabled, () const, ())
     PASS_ON(void, copy_data, (void *to, const void *from, size_t size) const, (to, from, size))
-    PASS_ON(void, enablePeerAccess, (Gpu gpu, Gpu peer), (gpu, peer))
     PASS_ON(std::shared_ptr<void>, getIpcDevPtr, (Text handle), (handle))
     PASS_ON(bool, isHistoryEnabled, (), ())
     PASS_ON(void, recordAnnotation, (const Notes &notes), (notes))

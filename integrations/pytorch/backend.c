@@ -92,12 +92,18 @@ static void trim(int number, const struct backend_observer *observer)
 }
 
 /* A GPU that cannot be opened says so again at its first allocation. */
-static struct job_gpu *open_and_lock(int number)
+static void open_quietly(int number)
 {
     struct allocsim_error ignored;
     struct job_gpu *gpu;
 
-    return gpu_need(number, &gpu, &ignored) == ALLOCSIM_OK ? lock_if_open(number, NULL) : NULL;
+    (void)gpu_need(number, &gpu, &ignored);
+}
+
+static struct job_gpu *open_and_lock(int number)
+{
+    open_quietly(number);
+    return lock_if_open(number, NULL);
 }
 
 static void count_private(int number, const struct backend_counts *counts)
@@ -146,6 +152,18 @@ static void reset_totals(int number)
     gpu_unlock(gpu);
 }
 
+static void word_refusal(int number, size_t size, size_t unused, struct allocsim_error *text)
+{
+    struct job_gpu *gpu = lock_if_open(number, NULL);
+
+    if (!gpu) {
+        error_set(text, "CUDA out of memory.");
+        return;
+    }
+    heap_word_refusal(&gpu->heap, size, unused, gpu_limit(gpu), text);
+    gpu_unlock(gpu);
+}
+
 static allocsim_status walk(int number, backend_visitor *visit, void *context)
 {
     struct job_gpu *gpu = lock_if_open(number, NULL);
@@ -161,6 +179,7 @@ static allocsim_status walk(int number, backend_visitor *visit, void *context)
 }
 
 const struct backend allocsim_private_backend = {
+    .open = open_quietly,
     .alloc = alloc,
     .free = free_tensor,
     .note_use = note_use,
@@ -170,6 +189,7 @@ const struct backend allocsim_private_backend = {
     .private_fraction = private_fraction,
     .count = count,
     .reset_totals = reset_totals,
+    .word_refusal = word_refusal,
     .walk = walk,
     .policy_name = gpus_policy_name,
 };

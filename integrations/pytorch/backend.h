@@ -64,6 +64,8 @@ struct backend_piece {
 typedef void backend_visitor(void *context, const struct backend_piece *pieces, size_t count);
 
 struct backend {
+    /* Lets it reach the pages of the others. An allocation opens its GPU by itself. */
+    void (*open)(int gpu);
     /* `size` is not 0. */
     allocsim_status (*alloc)(int gpu, size_t size, void *stream, void **address,
                              const struct backend_observer *observer, struct allocsim_error *error);
@@ -82,6 +84,8 @@ struct backend {
     double (*private_fraction)(int gpu);
     void (*count)(int gpu, struct backend_counts *counts);
     void (*reset_totals)(int gpu);
+    /* PyTorch's own sentences, which programs and `explain` read, with both allocators' figures. */
+    void (*word_refusal)(int gpu, size_t size, size_t unused, struct allocsim_error *text);
 
     /* Visits once, while the GPU is locked, with each byte once and by ascending address. */
     allocsim_status (*walk)(int gpu, backend_visitor *visit, void *context);

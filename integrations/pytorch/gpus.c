@@ -114,13 +114,17 @@ allocsim_status gpu_refuse_capture(struct job_gpu *gpu, cu_stream stream,
     return ALLOCSIM_OK;
 }
 
+uint64_t gpu_limit(const struct job_gpu *gpu)
+{
+    return (uint64_t)(gpu->fraction * (double)gpu->heap.device->driver->total);
+}
+
 void gpu_apply_limit(struct job_gpu *gpu)
 {
-    struct device *device = gpu->heap.device;
-    uint64_t limit = (uint64_t)(gpu->fraction * (double)device->driver->total);
+    uint64_t limit = gpu_limit(gpu);
     uint64_t taken = gpu->heap.private_counts.gauges[STAT_RESERVED_BYTES][0].current;
 
-    device_set_capacity(device, limit - size_min(limit, taken));
+    device_set_capacity(gpu->heap.device, limit - size_min(limit, taken));
 }
 
 /* Kernels and copies may reach from any GPU in use to the tensors of any other. */

@@ -39,6 +39,8 @@ void gpu_set_fraction(int number, double fraction);
 
 /* The rest is for a GPU that is locked. */
 
+/* The bytes that the fraction allows. */
+uint64_t gpu_limit(const struct job_gpu *gpu);
 /* Gives the device what the fraction leaves beside the private pools. */
 void gpu_apply_limit(struct job_gpu *gpu);
 /* For a call that has no way to report its failure. Later allocations fail with the first. */

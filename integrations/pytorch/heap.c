@@ -310,10 +310,8 @@ static allocsim_status refuse(struct heap *heap, const struct tensor *tensor,
     heap->refusals++;
     return FAIL(
         error, ALLOCSIM_REFUSED,
-        "Tried to allocate %s. The policy %s holds %s of the %s that it may take, and %s of "
-        "that is in tensors%s%s.",
-        size_format(tensor->size).text, table->name,
-        size_format(heap->device->totals.footprint).text,
+        "the policy %s holds %s of the %s that it may take, and %s of that is in tensors%s%s",
+        table->name, size_format(heap->device->totals.footprint).text,
         size_format(heap->device->public.total).text,
         size_format(gauge_total(&heap->statistics, STAT_REQUESTED_BYTES) - private_bytes).text,
         why ? ": " : "", why ? why : "");

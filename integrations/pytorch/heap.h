@@ -107,6 +107,9 @@ void heap_count(struct heap *heap, struct backend_counts *counts);
 void heap_count_private(struct heap *heap, const struct backend_counts *counts);
 void heap_reset_peaks(struct heap *heap);
 void heap_reset_totals(struct heap *heap);
+/* `unused` is what the driver says is free. */
+void heap_word_refusal(const struct heap *heap, uint64_t size, uint64_t unused, uint64_t limit,
+                       struct allocsim_error *text);
 struct backend_piece heap_piece_of(const struct heap *heap, const struct tensor *tensor);
 allocsim_status heap_list_pieces(const struct heap *heap, backend_visitor *visit, void *context);
 

@@ -105,8 +105,20 @@ void heap_count(struct heap *heap, struct backend_counts *counts)
     counts->flushes -= before->flushes;
 }
 
+/* It only ever rises. */
+static uint64_t traffic_of(const struct backend_counts *counts)
+{
+    uint64_t sum = 0;
+
+    for (size_t name = 0; name < BACKEND_GAUGES; name++)
+        sum += counts->gauges[name][0].allocated + counts->gauges[name][0].freed;
+    return sum;
+}
+
 void heap_count_private(struct heap *heap, const struct backend_counts *counts)
 {
+    if (traffic_of(counts) < traffic_of(&heap->private_counts))
+        return; /* another thread has brought later ones */
     if (!heap->statistics.counts_live)
         statistics_start_counting_live(&heap->statistics);
     for (enum size_class size_class = 0; size_class < SIZE_CLASSES; size_class++) {
@@ -144,6 +156,24 @@ void heap_reset_peaks(struct heap *heap)
 void heap_reset_totals(struct heap *heap)
 {
     count_from_start(heap, &heap->counts_at_reset);
+}
+
+void heap_word_refusal(const struct heap *heap, uint64_t size, uint64_t unused, uint64_t limit,
+                       struct allocsim_error *text)
+{
+    uint64_t total = heap->device->driver->total;
+    uint64_t allocated = gauge_total(&heap->statistics, STAT_ALLOCATED_BYTES);
+    uint64_t reserved = gauge_total(&heap->statistics, STAT_RESERVED_BYTES);
+
+    error_set(
+        text,
+        "CUDA out of memory. Tried to allocate %s. GPU %d has a total capacity of %s of which "
+        "%s is free. %s%s%s is allocated by PyTorch, and %s is reserved by PyTorch but "
+        "unallocated.",
+        size_format(size).text, (int)heap->device->config.gpu, size_format(total).text,
+        size_format(unused).text, limit < total ? size_format(limit).text : "",
+        limit < total ? " allowed; " : "", size_format(allocated).text,
+        size_format(reserved - size_min(reserved, allocated)).text);
 }
 
 /* ---- Pieces ---- */

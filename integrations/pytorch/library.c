@@ -33,6 +33,8 @@ void *allocsim_torch_alloc(size_t size, int device, void *stream)
     if (latest.status == ALLOCSIM_OK)
         latest.status = heap_alloc(&gpu->heap, size, (uintptr_t)stream, &address, error);
     gpu_unlock(gpu);
+    if (latest.status == ALLOCSIM_REFUSED)
+        error_context(error, latest.status, "Tried to allocate %s", size_format(size).text);
     return (void *)(uintptr_t)address;
 }
 

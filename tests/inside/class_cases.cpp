@@ -4,12 +4,25 @@
 #include <map>
 #include <random>
 #include <thread>
+#include <unistd.h>
 
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/util/ThreadLocalDebugInfo.h>
 
 #include "integrations/pytorch/library.h"
 #include "tests/inside/start.hpp"
+
+namespace c10::cuda
+{
+struct MemPool;
+struct MemPoolContext;
+} // namespace c10::cuda
+
+// The runtime lacks it, and its GPUs reach each other's plain segments anyway.
+extern "C" cudaError_t cudaDeviceEnablePeerAccess(int, unsigned)
+{
+    return cudaSuccess;
+}
 
 namespace
 {
@@ -78,13 +91,13 @@ MempoolId_t pool_of(const DataPtr &data)
 }
 
 // As torch.cuda.use_mem_pool.
-template <class Work> void in_pool(Work work)
+template <class Work> void in_pool(Work work, DeviceIndex gpu = 0)
 {
-    beginAllocateToPool(0, POOL, [owner = std::this_thread::get_id()](cudaStream_t) {
+    beginAllocateToPool(gpu, POOL, [owner = std::this_thread::get_id()](cudaStream_t) {
         return owner == std::this_thread::get_id();
     });
     work();
-    endAllocateToPool(0, POOL);
+    endAllocateToPool(gpu, POOL);
 }
 
 // As torch.cuda.graph. The runtime fails the capture if a call was made that spoils it.
@@ -297,6 +310,164 @@ void pools_live_beside_the_policy()
     EQUAL(stats().active[0].current, 3);
 }
 
+// As a job that takes the buffer of each step's collective from a pool.
+void pools_reuse_what_another_stream_used()
+{
+    for (int step = 0; step < 4; step++) {
+        DataPtr buffer;
+
+        in_pool([&] { buffer = tensor(100 * MIB); });
+        recordStream(buffer, getStreamFromPool());
+        buffer.clear();
+        C10_CUDA_CHECK(cudaDeviceSynchronize());
+        tensor(1);
+    }
+    EXPECT(stats().reserved_bytes[0].peak < 200 * MIB);
+}
+
+void checkpoints_outlive_another_streams_use()
+{
+    DataPtr output;
+
+    in_graph([&] { output = tensor(8 * MIB); });
+
+    void *address = output.get();
+    auto state = getCheckpointState(0, POOL);
+    recordStream(output, getStreamFromPool());
+    output.clear();
+    C10_CUDA_CHECK(cudaDeviceSynchronize());
+    tensor(1);
+    EQUAL(setCheckpointPoolState(0, state).dataptrs_allocd.at(0).get(), address);
+}
+
+// PyTorch's allocator calls this under its lock, to free tensors that other processes are done
+// with.
+struct Collector : FreeMemoryCallback {
+    static inline std::function<void()> once;
+
+    bool Execute() override
+    {
+        if (auto collect = std::exchange(once, nullptr))
+            collect();
+        return false;
+    }
+};
+
+REGISTER_FREE_MEMORY_CALLBACK("collector", Collector)
+
+void tensors_are_collected_while_another_thread_counts()
+{
+    DataPtr sent, elsewhere;
+    std::thread other;
+
+    in_pool([&] { sent = tensor(1); });
+    in_pool([&] { elsewhere = (CUDAGuard(1), tensor(1)); }, 1);
+    Collector::once = [&] {
+        other = std::thread([&] { elsewhere.clear(); });
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        sent.clear();
+    };
+    in_pool([] { tensor(30 * MIB); });
+    other.join();
+    EQUAL(stats().allocation[0].current + getDeviceStats(1).allocation[0].current, 0);
+}
+
+// As FSDP: gradients come from its own stream and are read by the optimizer on the default one.
+// They die with no record_stream, since its stream waits before it allocates again.
+template <class Work> void after_zero_grad(Work work)
+{
+    DataPtr weights = tensor(MIB), gradients;
+    CUDAStream reducing = getStreamFromPool();
+    cudaEvent_t optimizer;
+
+    gradients = (CUDAStreamGuard(reducing), tensor(400 * MIB));
+    C10_CUDA_CHECK(cudaEventCreate(&optimizer));
+    C10_CUDA_CHECK(cudaEventRecord(optimizer, nullptr));
+    gradients.clear();
+    for (int i = 0; i < 4; i++)
+        tensor(1);
+    reducing.synchronize();
+    work([&] { return cudaEventQuery(optimizer) == cudaSuccess; });
+}
+
+void gradients_outlast_the_optimizer()
+{
+    after_zero_grad([](auto optimizer_is_done) {
+        int64_t reserved = stats().reserved_bytes[0].current;
+        CUDAStreamGuard prefetching(getStreamFromPool());
+
+        tensor(300 * MIB);
+        EXPECT(optimizer_is_done() || stats().reserved_bytes[0].current >= reserved + 300 * MIB);
+    });
+}
+
+void gradients_stay_mapped_for_the_optimizer()
+{
+    after_zero_grad([](auto optimizer_is_done) {
+        emptyCache();
+        EXPECT(stats().reserved_bytes[0].current < 100 * MIB && optimizer_is_done());
+    });
+}
+
+// The figures are those of both allocators, in the words that `allocsim explain` reads.
+void refusals_give_the_figures()
+{
+    DataPtr ordinary = tensor(512 * MIB);
+    void *outside;
+
+    C10_CUDA_CHECK(cudaMalloc(&outside, 400 * MIB));
+
+    auto refused = [] {
+        std::string message = failure_of<OutOfMemoryError>([] { tensor(200 * MIB); });
+
+        TORCH_CHECK(has(message, "CUDA out of memory. Tried to allocate 200.00 MiB. GPU 0 has a "
+                                 "total capacity of 1.00 GiB of which 112.00 MiB is free.") &&
+                        has(message, "512.00 MiB is allocated by PyTorch"),
+                    message);
+    };
+    refused();
+    in_pool(refused);
+}
+
+// As MemPool.snapshot() and NCCL's registration of a pool. 2.6 and 2.7 name the pool by a context.
+template <class Pool = MemPool, class Active = MemPoolContext>
+auto snapshot_of_a_pool(int) -> decltype(Active(nullptr), Pool().use_count(), SnapshotInfo())
+{
+    Pool pool;
+    Active active(&pool);
+
+    return snapshot();
+}
+
+template <class Allocator = CUDAAllocator>
+auto snapshot_of_a_pool(long) -> decltype(std::declval<Allocator>().snapshot(POOL))
+{
+    return static_cast<Allocator *>(get())->snapshot(POOL);
+}
+
+[[maybe_unused]] SnapshotInfo snapshot_of_a_pool(...)
+{
+    return {}; // 2.5 has no such thing
+}
+
+void a_pools_snapshot_has_only_the_pool()
+{
+    DataPtr ordinary = tensor(MIB);
+
+    EXPECT(snapshot_of_a_pool(0).segments.empty() && !snapshot().segments.empty());
+}
+
+// Such as one that holds only a tensor of another process. Opening a GPU shares pages with it.
+void a_peer_is_opened_before_it_allocates()
+{
+    bool is_open = false;
+
+    enablePeerAccess(1, 0);
+    allocsim_torch_statistics(
+        1, [](void *flag, const char *, uint64_t) { *static_cast<bool *>(flag) = true; }, &is_open);
+    EXPECT(is_open);
+}
+
 void both_share_one_limit()
 {
     std::vector<size_t> refused;
@@ -416,6 +587,14 @@ int main(int argc, char **argv)
         CASE(graphs_are_captured),
         CASE(pools_are_checkpointed),
         CASE(pools_live_beside_the_policy),
+        CASE(pools_reuse_what_another_stream_used),
+        CASE(checkpoints_outlive_another_streams_use),
+        CASE(tensors_are_collected_while_another_thread_counts),
+        CASE(gradients_outlast_the_optimizer),
+        CASE(gradients_stay_mapped_for_the_optimizer),
+        CASE(refusals_give_the_figures),
+        CASE(a_pools_snapshot_has_only_the_pool),
+        CASE(a_peer_is_opened_before_it_allocates),
         CASE(both_share_one_limit),
         CASE(other_callers_are_served),
         CASE(mapped_pages_stay_in_the_process),
@@ -423,6 +602,7 @@ int main(int argc, char **argv)
         CASE(threads_share_it_all),
     };
 
+    alarm(60); // a deadlock fails
     try {
         TORCH_CHECK(argc == 3 && allocsim_torch_choose(argv[1]), allocsim_torch_error());
         native = start_without_libtorch();

@@ -35,6 +35,38 @@ test_pools_live_beside_the_policy() {
     under pools_live_beside_the_policy
 }
 
+test_pools_reuse_what_another_stream_used() {
+    under pools_reuse_what_another_stream_used paged
+}
+
+test_checkpoints_outlive_another_streams_use() {
+    under checkpoints_outlive_another_streams_use paged
+}
+
+test_tensors_are_collected_while_another_thread_counts() {
+    under tensors_are_collected_while_another_thread_counts tlsf
+}
+
+test_gradients_outlast_the_optimizer() {
+    under gradients_outlast_the_optimizer paged caching tlsf
+}
+
+test_gradients_stay_mapped_for_the_optimizer() {
+    under gradients_stay_mapped_for_the_optimizer paged caching tlsf
+}
+
+test_refusals_give_the_figures() {
+    under refusals_give_the_figures paged caching tlsf
+}
+
+test_a_pools_snapshot_has_only_the_pool() {
+    under a_pools_snapshot_has_only_the_pool paged
+}
+
+test_a_peer_is_opened_before_it_allocates() {
+    under a_peer_is_opened_before_it_allocates paged
+}
+
 test_both_share_one_limit() {
     under both_share_one_limit
 }
