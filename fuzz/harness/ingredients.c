@@ -178,11 +178,11 @@ static const struct ingredient {
     {"loop", strip_loop, .telling = true},
     {"call", strip_call, .telling = true},
     {"resize", strip_resize, .telling = true},
-    {"thread", strip_thread, .telling = true},
     {"wait", .strip_step = strip_wait},
     {"pool", .strip_step = strip_pool},
     {"kind", .strip_step = strip_kind},
     {"defer", .strip_step = strip_defer},
+    {"thread", strip_thread, .telling = true}, /* late, since --threads asks for them */
     {"stream", .strip_step = strip_stream},
     {"alignment", .strip_step = strip_alignment},
     {0}, /* the place of the options */

@@ -17,7 +17,8 @@
 
 enum {
     WATCH_MICROSECONDS = 2000,
-    LAST_BYTES = 32768 /* a backtrace may follow the reason */
+    SILENT_SECONDS = 30, /* of the watchdog, which a sanitizer's report holds up */
+    LAST_BYTES = 32768   /* a backtrace may follow the reason */
 };
 
 /* Shared with the worker. */
@@ -31,8 +32,8 @@ struct hearing {
     struct judge *judge;
     const struct scenario *scenario;
     struct outcome *outcome;
-    struct record *record; /* in the worker */
-    int printed;           /* a file that takes all that the worker prints */
+    struct job *job; /* in the worker */
+    int printed;     /* a file that takes all that the worker prints */
 };
 
 /* Of every thread but the watchdog, which calls it. */
@@ -50,7 +51,7 @@ static uint64_t trial_cpu_ns(void)
 static void *watch(void *context)
 {
     const struct hearing *hearing = context;
-    struct record *record = hearing->record;
+    struct record *record = hearing->job->result;
     uint64_t patience = hearing->judge->patience_ns, allowance = hearing->judge->allowance_ns;
     uint64_t step = 0, cpu = trial_cpu_ns();
 
@@ -70,6 +71,7 @@ static void *watch(void *context)
         uint64_t cpu_before = cpu;
 
         usleep(WATCH_MICROSECONDS);
+        hearing->job->progress++;
         cpu = trial_cpu_ns();
 
         uint64_t ran = cpu - size_min(cpu, cpu_before);
@@ -101,12 +103,12 @@ static allocsim_status work(void *context, struct job *job)
     const struct judge *judge = hearing->judge;
     pthread_t watchdog;
 
-    hearing->record = job->result;
+    hearing->job = job;
     TRY(capture_output(hearing->printed, &job->error));
     if (judge->patience_ns && pthread_create(&watchdog, NULL, watch, hearing) != 0)
         return FAIL(&job->error, ALLOCSIM_SYSTEM_ERROR, "cannot start a thread");
 
-    struct outcome *outcome = &hearing->record->outcome;
+    struct outcome *outcome = &((struct record *)job->result)->outcome;
     allocsim_status status = judge->run
                                  ? judge->run(judge->subject, hearing->scenario, outcome)
                                  : trial_run(judge->subject, hearing->scenario, NULL, outcome);
@@ -197,6 +199,8 @@ allocsim_status judge_scenario(struct judge *judge, const struct scenario *scena
     const struct workers one = {.job_count = 1,
                                 .parallel = 1,
                                 .result_size = sizeof(struct record),
+                                .patience_ns =
+                                    judge->patience_ns ? SILENT_SECONDS * NS_PER_SECOND : 0,
                                 .context = &hearing,
                                 .work = work,
                                 .done = done};

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -137,7 +138,9 @@ void __sanitizer_report_error_summary(const char *summary)
     uint64_t site = is_race ? frames_hash_race() : hash_bytes(0, summary, strlen(summary));
     if (is_race && pursues ? site != pursued_site
                            : (is_race || (is_undefined && !cannot_go_on)) && passes_over_known()) {
-        dprintf(STDERR_FILENO, PASSED_OVER "\n");
+        /* Whatever ThreadSanitizer intercepts, even malloc, may wait for a thread that awaits us.
+         */
+        syscall(SYS_write, STDERR_FILENO, PASSED_OVER "\n", strlen(PASSED_OVER "\n"));
         current_steering->passed_a_race |= is_race && !pursues;
         return;
     }

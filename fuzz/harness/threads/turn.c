@@ -93,18 +93,19 @@ void turn_end_stay(struct turn *turn)
         turn_await(turn);
 }
 
+/* By system calls, since ThreadSanitizer would take `open` for an access of the policy's files. */
 bool thread_sleeps(pid_t thread)
 {
     char path[48], status[256] = "";
 
     snprintf(path, sizeof path, "/proc/self/task/%d/stat", (int)thread);
 
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    bool was_read = file >= 0 && read(file, status, sizeof status - 1) > 0;
+    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    bool was_read = file >= 0 && syscall(SYS_read, file, status, sizeof status - 1) > 0;
     const char *name_end = was_read ? strrchr(status, ')') : NULL;
 
     if (file >= 0)
-        close(file);
+        syscall(SYS_close, file);
     return name_end && strncmp(name_end, ") S", 3) == 0;
 }
 
