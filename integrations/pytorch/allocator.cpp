@@ -162,8 +162,7 @@ template <class Base> class PolicyAllocator final : public Base
     }
 
     // `native` takes back the blocks that other streams have used only when it serves a request
-    // with no pool open. The policy gets all of those, so a pool would never see such a block
-    // again.
+    // with no pool open. The policy gets all of those, so this makes one up.
     void collect_private(DeviceIndex gpu)
     {
         DeviceStats stats = native->getDeviceStats(gpu);

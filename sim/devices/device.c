@@ -188,8 +188,7 @@ static bool ask_fence(struct device *device, uint64_t fence, bool wait)
     return passed;
 }
 
-/* A policy need not ask about its fences, and a job runs for weeks. So old ones are asked for it.
- */
+/* In a long job, a policy need not ask about its fences. So old ones are asked here. */
 static uint64_t fence_record(struct allocsim_device *public, uint64_t stream)
 {
     const uint64_t many = 1024;

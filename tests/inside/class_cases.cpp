@@ -340,8 +340,7 @@ void checkpoints_outlive_another_streams_use()
     EQUAL(setCheckpointPoolState(0, state).dataptrs_allocd.at(0).get(), address);
 }
 
-// PyTorch's allocator calls this under its lock, to free tensors that other processes are done
-// with.
+// PyTorch's allocator calls this under its lock, to free tensors that other processes let go.
 struct Collector : FreeMemoryCallback {
     static inline std::function<void()> once;
 
