@@ -34,6 +34,7 @@ test_it_is_not_held_to_pytorchs_rules() {
     lacks Doubtful
     exits 0 allocsim tune job.json
     lacks backend:allocsim
+    contains err "PyTorch's settings help only without that policy"
 }
 
 run_tests

@@ -126,7 +126,8 @@ allocsim_status snapshot_read_settings(const struct document *document, struct t
         return trace_add_note(
             trace,
             "the job ran under allocsim's policy %.*s, so only its requests and what "
-            "it reserved are read; -p names the policy to replay",
+            "it reserved are read; -p names the policy to replay, and PyTorch's settings help only "
+            "without that policy",
             (int)size_min(policy.length, LONGEST_NAME), policy.start);
     }
     facts_set_text(trace->facts.conf, sizeof trace->facts.conf, speller.conf);
