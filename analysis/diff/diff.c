@@ -56,7 +56,7 @@ struct comparison {
     struct answer *answer;
     struct node *table;
     struct interner told; /* the notes so far, since many runs have the same */
-    uint64_t paired, changes[VERDICT_NEW + 1];
+    uint64_t paired, lost_check, changes[VERDICT_NEW + 1];
 
     /* The figures being compared. */
     struct change change;
@@ -181,6 +181,21 @@ static allocsim_status tell_of_pairing(struct comparison *comparison, struct rec
     return string_finish(&note, status);
 }
 
+static allocsim_status count_lost_check(struct comparison *comparison, struct record run,
+                                        struct allocsim_error *error)
+{
+    uint64_t lost;
+
+    TRY(database_count(
+        &comparison->scratch,
+        "SELECT count(*) FROM cells o JOIN cells n USING (name)"
+        " WHERE (o.side, o.run, n.side, n.run, name) = ('old', ?, 'new', ?, 'checked')"
+        " AND o.text IN ('1', 'true') AND n.text IN ('0', 'false')",
+        VALUES(record_value(run, "old"), record_value(run, "new")), &lost, error));
+    comparison->lost_check += lost;
+    return ALLOCSIM_OK;
+}
+
 static allocsim_status compare_run(void *context, struct record run, struct allocsim_error *error)
 {
     struct comparison *comparison = context;
@@ -194,6 +209,7 @@ static allocsim_status compare_run(void *context, struct record run, struct allo
     if (!record_integer(run, "old"))
         return announce(comparison, VERDICT_NEW);
     comparison->paired++;
+    TRY(count_lost_check(comparison, run, error));
     comparison->fails_less = comparison->compared_any = false;
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         comparison->metric = &metrics[i];
@@ -246,6 +262,11 @@ static void sum_up(const struct comparison *comparison)
         if (changes[verdict])
             node_append(line, ", %" PRIu64 " %s", changes[verdict], verdict_names[verdict]);
     node_append(line, ".");
+    if (comparison->lost_check)
+        answer_say(answer, PART_REMARK,
+                   "Unlike the old side, %" PRIu64 " new run%s had no --check, so short or "
+                   "overlapping blocks would pass.",
+                   comparison->lost_check, comparison->lost_check == 1 ? "" : "s");
     if (!passed)
         answer_judge(answer, ANSWER_CHECK_FAILED);
 }
