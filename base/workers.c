@@ -41,10 +41,27 @@ struct crew {
 
 static bool is_worker;
 
+static void end_group(int number)
+{
+    (void)number;
+    kill(-getpid(), SIGKILL);
+    _exit(0);
+}
+
 void worker_own_descendants(void)
 {
-    if (is_worker)
-        setpgid(0, 0); /* fails only for the leader of a session */
+    sigset_t orphaned;
+
+    if (!is_worker)
+        return;
+    setpgid(0, 0); /* fails only for the leader of a session */
+
+    /* A parent that is killed, as by Ctrl-C, cannot end the group, so the worker does. */
+    sigemptyset(&orphaned);
+    sigaddset(&orphaned, SIGRTMAX);
+    if (sigaction(SIGRTMAX, &(struct sigaction){.sa_handler = end_group}, NULL) == 0 &&
+        sigprocmask(SIG_UNBLOCK, &orphaned, NULL) == 0)
+        prctl(PR_SET_PDEATHSIG, SIGRTMAX);
 }
 
 size_t workers_core_count(void)
