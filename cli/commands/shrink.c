@@ -5,6 +5,7 @@
 #include "api/command.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "cli/cli.h"
 #include "cli/fuzzing/finding.h"
 #include "fuzz/harness/faults.h"
 #include "fuzz/harness/shrink.h"
@@ -94,10 +95,12 @@ static allocsim_status cut_down(struct order *order, struct judge *judge, uint64
         device->refused_calls[device->refused_call_count - 1] > SHORT_ENOUGH / 2 &&
         order->scenario.steps.count > SHORT_ENOUGH)
         faults_anchor(&order->scenario, &order->outcome);
+    monitor_expect_cancel(shrinking.monitor, CANCEL_GIVES_BEST_SO_FAR);
     TRY(shrink(&shrinking, error));
     if (shrinking.out_of_time)
         answer_say(&order->call->answer, PART_NOTE,
-                   "the time is up; a longer --time may shrink it further");
+                   console_signal() ? "interrupted; this is the shortest so far"
+                                    : "the time is up; a longer --time may shrink it further");
     return ALLOCSIM_OK;
 }
 
@@ -172,7 +175,7 @@ static allocsim_status run(struct call *call, struct allocsim_error *error)
     FLAG(&flags, .name = "output", .letter = 'o', .value_name = "FILE", .text = &order.output,
          .help = "where to write the result (default shrunk.trace)");
     FLAG(&flags, .name = "time", .value_name = "SECONDS", .seconds_as_ns = &order.time_ns,
-         .help = "settle for the best so far after this long (default 50)");
+         .help = "settle for the best so far after this long, or at Ctrl-C (default 50)");
     flags_add_force(&flags, call);
     flags_add_input(&flags, &order.reading);
     TRY(flags_parse(&flags, call, 1, 1, error));

@@ -37,8 +37,12 @@ struct shrinker {
 
 static bool must_stop(struct shrinker *shrinker)
 {
-    shrinker->task->out_of_time |= clock_ns() > shrinker->task->deadline_ns;
-    return shrinker->status != ALLOCSIM_OK || shrinker->task->out_of_time;
+    struct shrinking *task = shrinker->task;
+
+    task->out_of_time |=
+        clock_ns() > task->deadline_ns ||
+        monitor_report(task->monitor, "%zu events", shrinker->best->steps.count) != ALLOCSIM_OK;
+    return shrinker->status != ALLOCSIM_OK || task->out_of_time;
 }
 
 /* Makes the candidate a copy of the best, and returns its steps. NULL if it is time to stop. */
@@ -72,8 +76,6 @@ static bool adopt_if_it_fails(struct shrinker *shrinker)
     shrinker->candidate = old;
     *task->outcome = *outcome;
     shrinker->gains++;
-    if (monitor_report(task->monitor, "%zu events", shrinker->best->steps.count) != ALLOCSIM_OK)
-        task->out_of_time = true;
     return true;
 }
 
