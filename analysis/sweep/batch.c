@@ -47,6 +47,7 @@ struct batch {
     ARRAY(struct planned_run) runs;
     struct database database; /* opened once it exists, or a run is ready for it */
     struct output placements;
+    FILE *placed; /* where the worker writes them */
 };
 
 static bool wants_details(const struct sweep *sweep)
@@ -93,7 +94,7 @@ static allocsim_status make_run(void *context, struct job *job)
     const struct planned_run *run = &batch->runs.items[job->number];
     struct run_config config = run->config;
     struct run_output *output = job->result;
-    FILE *placements = batch->placements.file;
+    FILE *placements = batch->placed;
     struct placement_writer writer;
 
     /* Ctrl-C reaches the whole group, but it is for the parent to end this run. */
@@ -266,6 +267,30 @@ static bool is_due(const struct batch *batch, size_t variant)
            !batch->state->unusable[variant];
 }
 
+/* A pipe's reader may pause or leave, which in the worker would pass for a hang or a crash. */
+static allocsim_status run_for_pipe(struct batch *batch, const struct workers *workers,
+                                    struct allocsim_error *error)
+{
+    FILE *placed = batch->placed = tmpfile();
+    char bytes[BUFSIZ];
+
+    if (!placed)
+        return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "cannot make a temporary file: %s",
+                    strerror(errno));
+
+    allocsim_status status = workers_run(workers, error);
+    bool readable = fseek(placed, 0, SEEK_SET) == 0;
+    while (status == ALLOCSIM_OK && readable && !feof(placed)) {
+        fwrite(bytes, 1, fread(bytes, 1, sizeof bytes, placed), batch->placements.file);
+        readable = !ferror(placed);
+    }
+    if (status == ALLOCSIM_OK && !readable)
+        status =
+            FAIL(error, ALLOCSIM_SYSTEM_ERROR, "cannot read a temporary file: %s", strerror(errno));
+    fclose(placed);
+    return status;
+}
+
 static allocsim_status make_runs(struct batch *batch, struct allocsim_error *error)
 {
     struct workers workers = {
@@ -283,8 +308,10 @@ static allocsim_status make_runs(struct batch *batch, struct allocsim_error *err
     if (!batch->sweep->placements)
         return workers_run(&workers, error);
     TRY(output_open(&batch->placements, batch->sweep->placements, error));
+    batch->placed = batch->placements.file;
 
-    allocsim_status status = workers_run(&workers, error);
+    allocsim_status status = batch->placements.temporary ? workers_run(&workers, error)
+                                                         : run_for_pipe(batch, &workers, error);
     if (status == ALLOCSIM_OK && batch->rows[0].count == 0) {
         output_close(&batch->placements, ALLOCSIM_INVALID, error);
         return ALLOCSIM_OK; /* the run's failure has been reported */
