@@ -62,12 +62,13 @@ enum file_format {
     FILE_PROFILE,
     FILE_PAGE,
     FILE_PICTURE,
+    FILE_PLOT_SCRIPT,
     FILE_FOLDED_STACKS
 };
 
 /*
- * Call it before the work, for each file that the user named for writing; NULL is none. Fails if a
- * file of another format is there, unless --force was given.
+ * Call it before the work, for each file that the user named for writing; NULL is none. Fails if it
+ * cannot be written and, without --force, if a read-only file or one of another format is there.
  */
 allocsim_status call_check_output(const struct call *call, const char *path,
                                   enum file_format format, struct allocsim_error *error);

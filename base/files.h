@@ -22,6 +22,12 @@ allocsim_status output_open(struct output *output, const char *path, struct allo
 allocsim_status output_close(struct output *output, allocsim_status status,
                              struct allocsim_error *error);
 
+/* Whether output_open would fail, for work that writes only at its end. Leaves a pipe unopened. */
+allocsim_status output_check_writable(const char *path, struct allocsim_error *error);
+
+/* Whether two outputs are one file, which need not exist yet. */
+bool outputs_collide(const char *first, const char *second);
+
 /* Fails if `path` and `input` name one file. */
 allocsim_status output_spare_input(const char *path, const char *input,
                                    struct allocsim_error *error);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,12 +31,12 @@ static FILE *open_temporary(struct output *output, const struct stat *replaced)
 {
     const char *slash = strrchr(output->path, '/');
     int folder = slash ? (int)(slash + 1 - output->path) : 0;
+    char *temporary;
 
-    if (asprintf(&output->temporary, "%.*s.allocsim-%d-%" PRIx64 ".part", folder, output->path,
-                 (int)getpid(), clock_ns()) < 0) {
-        output->temporary = NULL;
+    if (asprintf(&temporary, "%.*s.allocsim-%d-%" PRIx64 ".part", folder, output->path,
+                 (int)getpid(), clock_ns()) < 0)
         return NULL;
-    }
+    output->temporary = temporary;
 
     char here[PATH_MAX];
     mode_t mode = replaced ? replaced->st_mode & ACCESSPERMS : DEFFILEMODE;
@@ -122,6 +123,46 @@ allocsim_status output_close(struct output *output, allocsim_status status,
         unlink(output->temporary);
     release(output);
     return status;
+}
+
+allocsim_status output_check_writable(const char *path, struct allocsim_error *error)
+{
+    struct output output;
+    struct stat about;
+
+    if (!path[0])
+        return FAIL(error, ALLOCSIM_INVALID, "the output's name is empty");
+    if (output_is_standard(path) ||
+        (stat(path, &about) == 0 && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode)))
+        return ALLOCSIM_OK;
+    TRY(output_open(&output, path, error));
+    output_close(&output, ALLOCSIM_CANCELLED, error);
+    return ALLOCSIM_OK;
+}
+
+static bool are_one_file(const char *first, const char *second)
+{
+    struct stat a, b;
+
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+bool outputs_collide(const char *first, const char *second)
+{
+    char folders[2][PATH_MAX];
+
+    snprintf(folders[0], PATH_MAX, "%s", first);
+    snprintf(folders[1], PATH_MAX, "%s", second);
+    return are_one_file(first, second) || (strcmp(last_part(first), last_part(second)) == 0 &&
+                                           are_one_file(dirname(folders[0]), dirname(folders[1])));
 }
 
 allocsim_status output_spare_input(const char *path, const char *input,

@@ -28,8 +28,8 @@ const char *plan_status_name(enum plan_status status);
 
 /* A picture of a plan: each buffer as a rectangle of offset against time. */
 
-/* The name must end in .svg or .png. */
-allocsim_status packing_plot_check_name(const char *path, struct allocsim_error *error);
+/* The name must end in .svg or .png, and gnuplot must be there. */
+allocsim_status packing_plot_check(const char *path, struct allocsim_error *error);
 allocsim_status packing_plot(const struct packing *packing, const uint64_t *offsets,
                              const struct plan_result *result, const char *path,
                              struct allocsim_error *error);

@@ -28,10 +28,11 @@ static const char *format_of(const char *path)
     return text_is(extension, "svg") ? "svg" : text_is(extension, "png") ? "png" : NULL;
 }
 
-allocsim_status packing_plot_check_name(const char *path, struct allocsim_error *error)
+allocsim_status packing_plot_check(const char *path, struct allocsim_error *error)
 {
-    return format_of(path) ? ALLOCSIM_OK
-                           : FAIL(error, ALLOCSIM_INVALID, "%s: a plot ends in .svg or .png", path);
+    if (!format_of(path))
+        return FAIL(error, ALLOCSIM_INVALID, "%s: a plot ends in .svg or .png", path);
+    return plots_check_gnuplot(error);
 }
 
 static int largest_first(const void *a, const void *b)
@@ -86,7 +87,7 @@ allocsim_status packing_plot(const struct packing *packing, const uint64_t *offs
                              const struct plan_result *result, const char *path,
                              struct allocsim_error *error)
 {
-    TRY(packing_plot_check_name(path, error));
+    TRY(packing_plot_check(path, error));
 
     FILE *script = tmpfile();
     if (!script)

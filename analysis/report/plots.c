@@ -63,6 +63,17 @@ allocsim_status plots_path(const char *folder, const struct figure *figure, cons
     return path_of(folder, "plots", figure->name, format, path, error);
 }
 
+size_t plots_script_count(void)
+{
+    return COUNT_OF(scripts);
+}
+
+allocsim_status plots_script_path(const char *folder, size_t script, char path[PATH_MAX],
+                                  struct allocsim_error *error)
+{
+    return path_of(folder, "gnuplot", scripts[script].name, "gp", path, error);
+}
+
 static allocsim_status make_folders(const char *folder, const char *part,
                                     struct allocsim_error *error)
 {
@@ -78,8 +89,7 @@ static allocsim_status write_scripts(const struct plot_order *order, struct allo
         char path[PATH_MAX];
         struct output output;
 
-        TRY(path_of(order->folder, "gnuplot", scripts[i].name, "gp", path, error));
-        TRY(output_spare_input(path, order->database, error));
+        TRY(plots_script_path(order->folder, i, path, error));
         TRY(output_open(&output, path, error));
         fputs(scripts[i].text, output.file);
         TRY(output_close(&output, ALLOCSIM_OK, error));
@@ -172,6 +182,11 @@ static allocsim_status check_tool(char *name, char *flag, struct allocsim_error 
     return status;
 }
 
+allocsim_status plots_check_gnuplot(struct allocsim_error *error)
+{
+    return check_tool("gnuplot", "--version", error);
+}
+
 static allocsim_status save(const char *path, const char *bytes, size_t size,
                             struct allocsim_error *error)
 {
@@ -245,7 +260,7 @@ allocsim_status plots_draw(const struct plot_order *order, struct allocsim_error
         .done = take_drawing,
     };
 
-    TRY(check_tool("gnuplot", "--version", error));
+    TRY(plots_check_gnuplot(error));
     TRY(check_tool("sqlite3", "-version", error));
     TRY(make_folders(order->folder, "plots", error));
     TRY(make_folders(order->folder, "gnuplot", error));

@@ -30,6 +30,13 @@ allocsim_status plots_draw(const struct plot_order *order, struct allocsim_error
 allocsim_status plots_path(const char *folder, const struct figure *figure, const char *format,
                            char path[PATH_MAX], struct allocsim_error *error);
 
+/* How many scripts plots_draw writes, and where. */
+size_t plots_script_count(void);
+allocsim_status plots_script_path(const char *folder, size_t script, char path[PATH_MAX],
+                                  struct allocsim_error *error);
+
+allocsim_status plots_check_gnuplot(struct allocsim_error *error);
+
 /* Draws a script that holds its own data. It is a tmpfile(), which gnuplot inherits. */
 allocsim_status plots_run_script(FILE *script, const char *path, struct allocsim_error *error);
 

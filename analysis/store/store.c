@@ -73,7 +73,8 @@ static allocsim_status take_stored(void *context, struct record stored,
     (void)error;
     for (size_t i = 0; i < recall->wanted->count; i++) {
         const struct named_value *wanted = &recall->wanted->values[i];
-        bool is_name = strcmp(wanted->name, "trace") == 0 || strcmp(wanted->name, "policy") == 0;
+        bool is_name = strcmp(wanted->name, "trace") == 0 || strcmp(wanted->name, "policy") == 0 ||
+                       strcmp(wanted->name, "pairing_key") == 0;
         struct value value = is_name ? wanted->value : record_value(stored, wanted->name);
 
         /* A figure past 2^63 has lost digits, so the run is better made again. */
@@ -103,6 +104,25 @@ allocsim_status store_recall(struct database *database, struct run_row *row,
                           take_stored, &recall, error);
 }
 
+/* The options of `recorded` come from the trace, so a change in them is none of the defaults. */
+#define SUPERSEDED                                                                                 \
+    "(SELECT key FROM (SELECT key, row_number() OVER paired > 1 OR (policy NOT GLOB 'recorded*'"   \
+    " AND options <> first_value(options) OVER spelt) AS is_old FROM runs WINDOW"                  \
+    " paired AS (PARTITION BY trace, pairing_key, plugin_hash, device_model ORDER BY rowid DESC)," \
+    " spelt AS (PARTITION BY trace, policy, capacity, lookahead, plugin_hash, device_model"        \
+    " ORDER BY rowid DESC)) WHERE is_old)"
+
+allocsim_status store_count_superseded(struct database *database, uint64_t *count,
+                                       struct allocsim_error *error)
+{
+    return database_count(database, "SELECT count(*) FROM " SUPERSEDED, NO_VALUES, count, error);
+}
+
+allocsim_status store_drop_superseded(struct database *database, struct allocsim_error *error)
+{
+    return database_script(database, "DELETE FROM runs WHERE key IN " SUPERSEDED, error);
+}
+
 static allocsim_status copy_new_runs(struct database *database, struct merge_counts *counts,
                                      struct allocsim_error *error)
 {
@@ -119,10 +139,13 @@ static allocsim_status copy_new_runs(struct database *database, struct merge_cou
     for (const char *const *table = schema_tables; *table; table++) {
         char sql[128];
 
-        /* Both went through the same migrations, so their columns are in the same order. */
+        /*
+         * Both went through the same migrations, so their columns are in the same order. The runs
+         * keep theirs, since of two builds of a plug-in the later counts.
+         */
         snprintf(sql, sizeof sql,
-                 "INSERT INTO main.%s SELECT * FROM source.%s WHERE key IN new_keys", *table,
-                 *table);
+                 "INSERT INTO main.%s SELECT * FROM source.%s WHERE key IN new_keys%s", *table,
+                 *table, table == schema_tables ? " ORDER BY rowid" : "");
         TRY(database_script(database, sql, error));
     }
     return database_script(database, "DROP TABLE new_keys", error);

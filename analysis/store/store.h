@@ -42,10 +42,20 @@ struct store_needs {
 
 /*
  * Replaces the figures in `row` by those stored under its key. The names of the trace and the
- * policy stay. If there is no such run, `row` is left with no values.
+ * policy stay, and the pairing key, which is the file's own. If there is no such run, `row` is left
+ * with no values.
  */
 allocsim_status store_recall(struct database *database, struct run_row *row,
                              struct store_needs needs, struct allocsim_error *error);
+
+/*
+ * A run is superseded once the same request is stored under a new key, as after an upgrade that
+ * changed the default device, a policy's defaults or how a recording is read.
+ */
+allocsim_status store_count_superseded(struct database *database, uint64_t *count,
+                                       struct allocsim_error *error);
+/* Only for a scratch copy: what a user stored is kept. */
+allocsim_status store_drop_superseded(struct database *database, struct allocsim_error *error);
 
 struct merge_counts {
     uint64_t added, present;

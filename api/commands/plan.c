@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "analysis/plan/plan.h"
 #include "api/command.h"
 #include "base/clock.h"
@@ -10,11 +8,11 @@ static allocsim_status check_outputs(const struct call *call, const struct plan_
 {
     if (order->output)
         TRY(output_spare_input(order->output, order->input.path, error));
-    if (order->output && order->plot && strcmp(order->output, order->plot) == 0)
+    if (order->output && order->plot && outputs_collide(order->output, order->plot))
         return FAIL(error, ALLOCSIM_INVALID, "-o and --plot name the same file");
     if (order->plot) {
         TRY(output_spare_input(order->plot, order->input.path, error));
-        TRY(packing_plot_check_name(order->plot, error));
+        TRY(packing_plot_check(order->plot, error));
     }
     TRY(call_check_output(call, order->output, FILE_BUFFERS, error));
     return call_check_output(call, order->plot, FILE_PICTURE, error);

@@ -1,4 +1,3 @@
-#include <string.h>
 #include <unistd.h>
 
 #include "analysis/store/store.h"
@@ -48,10 +47,8 @@ static allocsim_status check_placements(const struct sweep *sweep, const struct 
     if (sweep->variants.items[0].policy.hides_placements)
         return FAIL(error, ALLOCSIM_INVALID, "%s has no placements",
                     sweep->variants.items[0].policy.table.name);
-    if (sweep->database && strcmp(sweep->database, sweep->placements) == 0)
+    if (sweep->database && outputs_collide(sweep->database, sweep->placements))
         return FAIL(error, ALLOCSIM_INVALID, "--placements and --db name the same file");
-    if (sweep->database)
-        TRY(output_spare_input(sweep->placements, sweep->database, error));
     TRY(run_flags_spare_inputs(run, sweep->placements, error));
     return output_spare_input(sweep->placements, sweep->traces[0], error);
 }

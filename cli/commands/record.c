@@ -30,24 +30,13 @@ static allocsim_status system_failure(const char *what, struct allocsim_error *e
     return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s: %s", what, strerror(errno));
 }
 
-/* Before the command, which may run for hours. */
-static allocsim_status check_output(const char *path, struct allocsim_error *error)
-{
-    struct output output;
-
-    if (!path || output_is_standard(path))
-        return FAIL(error, ALLOCSIM_INVALID, "name the trace's file with -o OUT");
-    TRY(output_open(&output, path, error));
-    output_close(&output, ALLOCSIM_INVALID, error);
-    return ALLOCSIM_OK;
-}
-
 static allocsim_status prepare(struct capture *capture, struct allocsim_error *error)
 {
     const char *taken = getenv(INJECTION_VARIABLE);
     char path[PATH_MAX];
 
-    TRY(check_output(capture->out, error));
+    if (!capture->out || output_is_standard(capture->out))
+        return FAIL(error, ALLOCSIM_INVALID, "name the trace's file with -o OUT");
     TRY(call_check_output(capture->call, capture->out, FILE_TEXT_TRACE, error));
     if (taken && taken[0])
         return FAIL(error, ALLOCSIM_INVALID,

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "analysis/report/report.h"
 #include "analysis/store/store.h"
@@ -19,12 +20,37 @@ struct report {
     bool has_detail;
     struct answer *answer;
 
-    char scratch[PATH_MAX], converted[PATH_MAX + 16]; /* for the runs of a JSON file */
+    char scratch[PATH_MAX], copy[PATH_MAX + 16]; /* for runs that are not ranked as they lie */
     struct database database;
     char scope[SCOPE_SIZE];
     figure_array figures;
     char page[PATH_MAX];
 };
+
+static allocsim_status name_copy(struct report *report, struct allocsim_error *error)
+{
+    TRY(folder_make_temporary(report->scratch, error));
+    snprintf(report->copy, sizeof report->copy, "%s/runs.db", report->scratch);
+    return ALLOCSIM_OK;
+}
+
+/* They would rank as policies of their own. The plots read a file, so this takes a copy. */
+static allocsim_status leave_out_superseded(struct report *report, struct allocsim_error *error)
+{
+    uint64_t count;
+
+    TRY(store_count_superseded(&report->database, &count, error));
+    if (count == 0)
+        return ALLOCSIM_OK;
+    answer_say(report->answer, PART_NOTE,
+               "%s: left out %" PRIu64 " run%s made again since, as after an upgrade",
+               report->source, count, count == 1 ? " that was" : "s that were");
+    TRY(name_copy(report, error));
+    TRY(database_run(&report->database, "VACUUM INTO ?", VALUES(value_text(report->copy)), error));
+    database_close(&report->database);
+    TRY(schema_open(&report->database, report->copy, false, &report->answer->monitor, error));
+    return store_drop_superseded(&report->database, error);
+}
 
 static allocsim_status open_runs(struct report *report, struct allocsim_error *error)
 {
@@ -33,10 +59,10 @@ static allocsim_status open_runs(struct report *report, struct allocsim_error *e
 
     if (schema_is_sqlite(report->source)) {
         TRY(schema_open(&report->database, report->source, false, monitor, error));
+        TRY(leave_out_superseded(report, error));
     } else {
-        TRY(folder_make_temporary(report->scratch, error));
-        snprintf(report->converted, sizeof report->converted, "%s/runs.db", report->scratch);
-        TRY(schema_open(&report->database, report->converted, true, monitor, error));
+        TRY(name_copy(report, error));
+        TRY(schema_open(&report->database, report->copy, true, monitor, error));
         TRY(json_runs_load(&report->database, report->source, error));
     }
     TRY(database_count(&report->database, "SELECT count(*) FROM runs", NO_VALUES, &runs, error));
@@ -48,6 +74,8 @@ static allocsim_status open_runs(struct report *report, struct allocsim_error *e
 static allocsim_status check_output(const struct report *report, const char *path,
                                     enum file_format format, struct allocsim_error *error)
 {
+    if (access(path, F_OK) != 0)
+        return ALLOCSIM_OK; /* its folder may be yet to make */
     TRY(output_spare_input(path, report->source, error));
     return call_check_output(report->call, path, format, error);
 }
@@ -57,6 +85,12 @@ static allocsim_status check_outputs(struct report *report, struct allocsim_erro
     if (snprintf(report->page, sizeof report->page, "%s/index.html", report->folder) >= PATH_MAX)
         return FAIL(error, ALLOCSIM_INVALID, "-o: the path is too long");
     TRY(check_output(report, report->page, FILE_PAGE, error));
+    for (size_t i = 0; i < plots_script_count(); i++) {
+        char path[PATH_MAX];
+
+        TRY(plots_script_path(report->folder, i, path, error));
+        TRY(check_output(report, path, FILE_PLOT_SCRIPT, error));
+    }
     for (size_t i = 0; i < 2 * report->figures.count; i++) {
         char path[PATH_MAX];
 

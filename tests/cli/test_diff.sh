@@ -30,6 +30,29 @@ test_each_kind_of_loss_fails() {
     grep -qE 'direct +peak_footprint +2.00 MiB +1.00 MiB +-50% +better' out
 }
 
+test_a_side_that_has_lost_the_checker_is_named() {
+    baseline
+    allocsim replay a.trace -p direct -p blob --check --db checked.db --json >checked.jsonl
+    for form in db jsonl; do
+        exits 0 allocsim diff checked.$form old.$form
+        says '2 new runs had no --check'
+        exits 0 allocsim diff checked.$form checked.$form
+        lacks 'no --check'
+    done
+}
+
+test_merging_keeps_which_build_came_last() {
+    small_trace
+    cp "$STAGED" mine.so
+    for build in 1 2 3 4 5 6; do
+        echo $build >>mine.so
+        allocsim replay a.trace -p ./mine.so --totals-only --db builds.db >/dev/null
+    done
+    exits 0 allocsim merge all.db builds.db
+    local order='SELECT plugin_hash FROM runs ORDER BY rowid'
+    equal "$(sqlite3 all.db "$order")" "$(sqlite3 builds.db "$order")"
+}
+
 test_tolerance_is_a_percentage() {
     baseline
     after 'peak_reserved = 4200' 0 --tolerance 5%

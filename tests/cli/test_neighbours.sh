@@ -42,10 +42,52 @@ test_no_command_replaces_another_format() {
 	END
 }
 
+test_a_file_that_only_resembles_the_format_is_spared() {
+    small_traces
+    printf '%s\n' 'Notes (private) of 3 May 2026' 'Buy milk' '' >notes.txt
+    refuses '--force' allocsim explain a.trace --folded notes.txt
+    printf '<!doctype html>\n<title>My notes on allocsim</title>\n' >notes.html
+    refuses '--force' allocsim view a.trace -o notes.html
+    seq -f 'alloc %g 512' 100000 >long.trace
+    zip -q both.zip long.trace b.trace
+    refuses '--force' allocsim convert a.trace both.zip
+    mkdir gnuplot
+    echo 'plot sin(x)' >gnuplot/latency.gp
+    allocsim replay a.trace -p direct --db a.db >/dev/null
+    refuses 'latency.gp: cannot write over' allocsim report a.db -o .
+}
+
+test_two_outputs_are_not_one_file_by_another_spelling() {
+    small_traces
+    refuses 'same file' allocsim replay a.trace -p direct --db ./new.db --placements new.db
+    refuses 'same file' allocsim plan a.trace -o "$PWD/new.svg" --plot new.svg
+}
+
+# The input is missing too, and would be the complaint if it were read first.
+test_an_output_that_cannot_be_written_is_noticed_before_the_work() {
+    local command
+    mkdir folder.svg
+    while read -r -a command; do
+        refuses 'cannot write: No such file' allocsim "${command[@]}" absent/x.svg
+        refuses 'cannot write: Is a directory' allocsim "${command[@]}" folder.svg --force
+    done <<-END
+		convert none
+		generate none -o
+		explain none --folded
+		plan none --plot
+		replay none -p direct --placements
+		scale 1=none 2=none --to 3 -o
+		shrink none -p direct -o
+	END
+    refuses 'cannot run gnuplot' env PATH=/none "$BUILD/allocsim" plan none --plot x.svg
+}
+
 test_a_command_replaces_its_own_format() {
     small_traces
     for _ in first again; do
         exits 0 allocsim convert a.trace x.trace.zst
+        exits 0 allocsim convert a.trace x.trace.zip
+        exits 0 allocsim explain a.trace --folded x.folded
         exits 0 allocsim plan a.trace -o x.csv --plot x.svg
         exits 0 allocsim replay a.trace -p direct --placements places.csv
     done
@@ -96,6 +138,14 @@ as_user() {
     fi
 }
 
+test_a_read_only_file_is_replaced_only_by_force() {
+    small_traces
+    chmod a-w b.trace
+    as_user true 2>/dev/null || skip 'cannot give up the rights of root'
+    refuses 'read-only file; --force' as_user allocsim convert a.trace b.trace
+    exits 0 as_user allocsim convert a.trace b.trace --force
+}
+
 test_an_unwritable_database_is_noticed_before_any_run() {
     small_traces
     mkdir kept
@@ -117,6 +167,16 @@ test_a_closed_pipe_is_no_crash() {
     allocsim explain "$SAMPLES/gpt2_midrun.pickle.xz" --blocks 2>err | head -1 >out
     equal "$(cat err)" '' 'the complaints'
     contains out 'No request failed'
+    seq -f 'alloc %g 512' 20000 >many.trace
+    allocsim replay many.trace -p tlsf --placements - 2>err | head -1 >out
+    equal "$(cat out err)" 'id,segment,offset,size'
+}
+
+test_a_slow_reader_of_placements_is_no_hang() {
+    seq -f 'alloc %g 512' 20000 >many.trace
+    allocsim replay many.trace -p "$BUILD/examples/bump.so" --placements - --timeout 0.5 |
+        { sleep 1 && cat >out; }
+    equal "${PIPESTATUS[0]} $(grep -c ',512$' out)" '0 20000'
 }
 
 test_load_time_code_cannot_take_the_command_down() {
@@ -152,6 +212,29 @@ test_what_a_plugin_forks_ends_with_its_run() {
     contains err 'hang: no progress'
     children_are_gone
     RUDE=close-and-hang exits 1 allocsim replay a.trace -p "$RUDE_PLUGIN"
+}
+
+test_what_a_plugin_forks_ends_with_a_command_that_is_killed() {
+    small_traces
+    RUDE=fork-and-hang "$BUILD/allocsim" explain a.trace -p "$RUDE_PLUGIN" &
+    wait_for test -s children
+    kill $!
+    children_are_gone
+}
+
+# A background job ignores it until there is something to keep.
+ctrl_c_is_heard() {
+    kill -INT "$1" 2>/dev/null
+    test -s err
+}
+
+test_ctrl_c_keeps_what_shrink_has_found() {
+    seq -f 'alloc %g 2MiB' 3000 >long.trace
+    "$BUILD/allocsim" shrink long.trace -p direct --capacity 4GiB --must-fit >out 2>err &
+    wait_for ctrl_c_is_heard $!
+    wait $!
+    contains err 'interrupted; this is the shortest so far'
+    exits 1 allocsim replay shrunk.trace -p direct --capacity 4GiB --must-fit
 }
 
 test_what_a_plugin_prints_goes_to_standard_error() {

@@ -27,6 +27,28 @@ test_a_baseline_of_the_released_h200_pairs_with_todays() {
     [ "$(jq .key new.jsonl)" != "$(jq .key old.jsonl)" ] || fail 'a sweep would keep the old times'
 }
 
+test_a_report_of_a_resumed_database_ranks_each_run_once() {
+    cp "$VECTORS"/failures/{release-by-program,tie-by-age}.trace .
+    xz -dc "$RELEASED/recordings.db.xz" >old.db
+    allocsim replay release-by-program.trace tie-by-age.trace -p caching -p recorded \
+        --totals-only --db old.db >/dev/null
+    exits 0 allocsim report old.db -o report
+    contains err 'left out 4 runs'
+    equal "$(awk '$1 == 1 { print $2, $3 }' out | paste -sd,)" 'caching 2,recorded 2'
+    equal "$(sqlite3 old.db 'SELECT count(*) FROM runs')" 8 'the number of runs kept'
+}
+
+# A stripped copy replays alike, so it is recalled, but its baseline knows it by a key of its own.
+test_a_recalled_run_has_the_pairing_key_of_its_own_file() {
+    cp "$VECTORS/failures/release-by-program.trace" whole.trace
+    allocsim convert whole.trace stripped.trace --strip-sites >/dev/null
+    allocsim replay stripped.trace -p caching --json >old.jsonl
+    allocsim replay whole.trace -p caching --db runs.db >/dev/null
+    exits 0 allocsim replay stripped.trace -p caching --db runs.db --json
+    contains err 'already in'
+    equal "$(field pairing_key)" "$(jq -r .pairing_key old.jsonl)"
+}
+
 test_a_plugin_built_against_the_released_header_runs() {
     cc -shared -fPIC -I"$RELEASED" "$RELEASED/bump.c" -o bump.so
     printf 'alloc 1 3MiB\nwait stream=1 on=0\nalloc 2 1MiB\nfree 1\n' >a.trace

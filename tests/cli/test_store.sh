@@ -119,7 +119,7 @@ test_foreign_and_newer_files_are_refused_untouched() {
     refuses 'text.db: line 1' allocsim report text.db -o report
     refuses 'newer allocsim' allocsim diff good.db newer.db
     refuses 'replace an input' allocsim replay a.trace --db a.trace
-    refuses 'replace an input' allocsim replay a.trace -p direct --db good.db --placements ./good.db
+    refuses 'same file' allocsim replay a.trace -p direct --db good.db --placements ./good.db
     refuses 'No such file' allocsim replay a.trace --db nowhere/a.db
     sha256sum -c sums
     equal "$(echo *)" 'a.trace err good.db newer.db other.db out sums text.db'
