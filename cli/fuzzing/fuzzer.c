@@ -18,7 +18,8 @@ enum {
     MOST_WORDS = 1024,
     STALLED = 3, /* exit statuses of the scripts */
     ONLY_INSTRUMENTED = 3,
-    INTERRUPTED = 130
+    INTERRUPTED = 130,
+    TIMED_OUT = 128 + SIGALRM
 };
 
 struct words {
@@ -325,11 +326,16 @@ allocsim_status fuzzer_examine(struct fuzzer *fuzzer, const char *action,
     TRY(prepare_program(fuzzer, "examiner", program, error));
     TRY(fuzzer_path(path, fuzzer->scratch, "case_file", error));
     case_file->patience_ns = fuzzer->patience_ns;
+    case_file->status = ALLOCSIM_CANCELLED; /* which no examination gives */
     TRY(case_file_save(case_file, path, error));
     TRY(run_child(&WORDS(program, action, path), &exit_status, error));
+    if (exit_status == TIMED_OUT)
+        return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s hangs while loading", fuzzer->target);
     if (exit_status)
         return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "the instrumented build could not run the trace");
     TRY(case_file_load(case_file, path, error));
+    if (case_file->status == ALLOCSIM_CANCELLED)
+        return FAIL(error, ALLOCSIM_SYSTEM_ERROR, "%s exits while loading", fuzzer->target);
     if (case_file->status != ALLOCSIM_OK)
         *error = case_file->outcome.error;
     return case_file->status;

@@ -6,8 +6,10 @@
  */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "frameworks/policies.h"
 #include "fuzz/harness/case_file.h"
 #include "fuzz/harness/frames.h"
 #include "fuzz/harness/linked.h"
@@ -146,8 +148,17 @@ static allocsim_status examine_file(const char *action, const char *path,
     return case_file_save(&case_file, path, error);
 }
 
+/* Before the policy's own constructors, which may print into --json or never return. */
+__attribute__((constructor(101))) static void guard_loading(void)
+{
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    alarm(PLUGIN_PATIENCE_NS / NS_PER_SECOND);
+}
+
 ALLOCSIM_EXPORT int main(int argc, char **argv)
 {
+    alarm(0);
+
     struct allocsim_error error = {"usage: examiner decode|judge|show|shrink CASE_FILE"};
     allocsim_status status = argc == 3 ? examine_file(argv[1], argv[2], &error) : ALLOCSIM_INVALID;
 

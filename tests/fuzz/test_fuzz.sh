@@ -38,6 +38,14 @@ test_afl_finds_a_leak_of_the_heap_even_in_its_first_input() {
     finds heap_leak leak fuzz afl
 }
 
+test_load_time_code_spoils_neither_the_json_nor_the_message() {
+    echo 'alloc 1 1MiB' >a.trace
+    RUDE=print exits 0 allocsim fuzz "$ROOT/tests/plugins/rude.c" --replay a.trace --json
+    equal "$(grep -c loaded out) $(grep -c loaded err)" '0 1'
+    RUDE=exit-on-load refuses 'exits while loading' \
+        allocsim fuzz "$ROOT/tests/plugins/rude.c" --replay a.trace
+}
+
 test_a_sound_allocator_passes_on_two_cores_with_its_own_flags() {
     mkdir private
     echo 'int helper(void);' >private/helper.h
