@@ -149,6 +149,26 @@ static allocsim_status name_sibling(const struct capture *capture, size_t proces
                : ALLOCSIM_OK;
 }
 
+/* The command may have run for hours, so a disk that has filled meanwhile must not cost the trace.
+ */
+static allocsim_status save_or_rescue(const struct trace *trace, const char *path,
+                                      struct answer *answer, struct allocsim_error *error)
+{
+    allocsim_status status = trace_save(trace, path, &answer->monitor, error);
+    struct allocsim_error ignored;
+    char folder[PATH_MAX], spare[PATH_MAX + 16];
+
+    if (status == ALLOCSIM_OK || status == ALLOCSIM_CANCELLED ||
+        folder_make_temporary(folder, &ignored) != ALLOCSIM_OK)
+        return status;
+    snprintf(spare, sizeof spare, "%s/run.trace.zst", folder);
+    if (trace_save(trace, spare, &answer->monitor, &ignored) == ALLOCSIM_OK)
+        answer_say(answer, PART_NOTE, "wrote %s in place of %s", spare, path);
+    else
+        rmdir(folder);
+    return status;
+}
+
 static allocsim_status save(const struct capture *capture, const struct process *process,
                             const struct device_trace *recorded, const char *path,
                             struct allocsim_error *error)
@@ -166,7 +186,7 @@ static allocsim_status save(const struct capture *capture, const struct process 
         {"array_allocs", value_count(process->recording.arrays)},
     };
 
-    TRY(trace_save(&recorded->trace, path, &capture->call->answer.monitor, error));
+    TRY(save_or_rescue(&recorded->trace, path, &capture->call->answer, error));
     node_add_all(answer_add_result(&capture->call->answer), values, COUNT_OF(values));
     if (!capture->call->json)
         answer_say(&capture->call->answer, PART_NOTE,
@@ -176,9 +196,11 @@ static allocsim_status save(const struct capture *capture, const struct process 
     return ALLOCSIM_OK;
 }
 
+/* One that fails does not cost the others. */
 static allocsim_status save_all(const struct capture *capture, struct allocsim_error *error)
 {
     const struct device_trace *busiest = busiest_trace(capture);
+    allocsim_status outcome = ALLOCSIM_OK;
 
     for (size_t i = 0; i < capture->processes.count; i++) {
         const struct process *process = &capture->processes.items[i];
@@ -193,10 +215,13 @@ static allocsim_status save_all(const struct capture *capture, struct allocsim_e
             allocsim_status status =
                 save(capture, process, recorded, sibling ? sibling : capture->out, error);
             free(sibling);
-            TRY(status);
+            if (status == ALLOCSIM_CANCELLED)
+                return status;
+            if (status != ALLOCSIM_OK)
+                outcome = status;
         }
     }
-    return ALLOCSIM_OK;
+    return outcome;
 }
 
 static allocsim_status record(struct capture *capture, const char *const *command, int *exit_status,

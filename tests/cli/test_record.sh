@@ -69,6 +69,14 @@ test_a_spool_that_cannot_grow_is_an_error() {
         sh -c 'trap "" XFSZ; ulimit -f 8; exec "$0" threads' "$BUILD/tests/driver_program"
 }
 
+test_a_trace_that_meets_a_full_disk_is_kept_elsewhere() {
+    need_cuda
+    exits 2 allocsim record -o /dev/full -- "$BUILD/tests/driver_program" ordered
+    contains err 'in place of /dev/full'
+    exits 0 allocsim info --json temporary/*/run.trace.zst
+    equal "$(field allocs)" 1
+}
+
 test_bad_usage_is_refused_before_the_command_runs() {
     need_cuda
     refuses '-o OUT' allocsim record -- touch ran
