@@ -21,7 +21,7 @@
 extern "C" {
 #endif
 
-#define ALLOCSIM_VERSION "0.1.0"
+#define ALLOCSIM_VERSION "0.2.0"
 #define ALLOCSIM_ABI_VERSION 1 /* stays the same while the tables only grow */
 
 #define ALLOCSIM_EXPORT __attribute__((visibility("default")))

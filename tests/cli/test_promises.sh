@@ -8,7 +8,10 @@ RELEASED=$ROOT/tests/fixtures/release-1
 test_every_released_flag_key_column_and_function_is_still_there() {
     need_sql_logarithm
     "$ROOT/scripts/list-surface" "$BUILD" >surface.txt
-    equal "$(LC_ALL=C comm -23 "$RELEASED/surface.txt" surface.txt)" '' 'what is gone'
+    local released
+    for released in "$ROOT"/tests/fixtures/release-*/surface.txt; do
+        equal "$(LC_ALL=C comm -23 "$released" surface.txt)" '' "what is gone of $released"
+    done
 }
 
 test_released_traces_and_profiles_give_the_released_results() {
