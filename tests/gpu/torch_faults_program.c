@@ -16,7 +16,7 @@
 #include "frameworks/pytorch/compiled/bridge.h"
 
 /* Half a MiB more, since the limit passes through a fraction. */
-#define LIMIT (160 * MIB + MIB / 2)
+#define LIMIT (160 * MIB + 512 * KIB)
 
 static const struct bridge *torch;
 static int (*memory_info)(size_t *available, size_t *total);
