@@ -35,7 +35,7 @@ static bool starts_with(struct text head, const char *prefix)
 
 static bool holds(struct text head, const char *part)
 {
-    return memmem(head.start, head.length, part, strlen(part)) != NULL;
+    return text_after(head, part).start != NULL;
 }
 
 /* One that was typed may lack the header. Then it is one if its first line reads as a trace. */

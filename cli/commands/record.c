@@ -149,8 +149,7 @@ static allocsim_status name_sibling(const struct capture *capture, size_t proces
                : ALLOCSIM_OK;
 }
 
-/* The command may have run for hours, so a disk that has filled meanwhile must not cost the trace.
- */
+/* The command may have run for hours, so a disk that has filled must not cost the trace. */
 static allocsim_status save_or_rescue(const struct trace *trace, const char *path,
                                       struct answer *answer, struct allocsim_error *error)
 {

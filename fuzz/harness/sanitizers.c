@@ -138,8 +138,7 @@ void __sanitizer_report_error_summary(const char *summary)
     uint64_t site = is_race ? frames_hash_race() : hash_bytes(0, summary, strlen(summary));
     if (is_race && pursues ? site != pursued_site
                            : (is_race || (is_undefined && !cannot_go_on)) && passes_over_known()) {
-        /* Whatever ThreadSanitizer intercepts, even malloc, may wait for a thread that awaits us.
-         */
+        /* What ThreadSanitizer intercepts, even malloc, may wait for a thread that awaits us. */
         syscall(SYS_write, STDERR_FILENO, PASSED_OVER "\n", strlen(PASSED_OVER "\n"));
         current_steering->passed_a_race |= is_race && !pursues;
         return;
